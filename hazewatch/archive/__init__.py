@@ -1,0 +1,1 @@
+"""Running the chain over many frames, and keeping the record."""

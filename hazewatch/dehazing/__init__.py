@@ -1,0 +1,1 @@
+"""The generator, its weight files, the classic baselines and the haze index."""

@@ -1,0 +1,74 @@
+"""A smooth correction, clear = gain · hazy + offset, and how it is applied at any size."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from hazewatch.frames.pixels import Pixels
+
+_STRIP_VALUES = 80_000  # three float strips of this size stay in a core's own cache
+
+
+class Window(NamedTuple):
+    """Where some pixels lie in a larger scene."""
+
+    left: int
+    top: int
+    scene_width: int
+    scene_height: int
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Coarse fields that cover a whole frame, for values from 0 to 1."""
+
+    gain: NDArray[np.float32]  # (rows, columns, 3), RGB
+    offset: NDArray[np.float32]
+
+    def towards(self, other: "Correction", share: float) -> "Correction":
+        return Correction(
+            cv2.addWeighted(self.gain, 1 - share, other.gain, share, 0),
+            cv2.addWeighted(self.offset, 1 - share, other.offset, share, 0),
+        )
+
+    def faded(self, strength: float) -> "Correction":
+        return replace(self, gain=1 + strength * (self.gain - 1), offset=strength * self.offset)
+
+    def colourless(self) -> "Correction":
+        average = np.full((3, 3), 1 / 3, np.float32)
+        return Correction(self.gain @ average, self.offset @ average)
+
+    def apply(self, pixels: Pixels, window: Window | None = None) -> Pixels:
+        """Upsample bilinearly and apply, a strip at a time: no full-size float array ever exists.
+
+        Fields rounded to 8 bits would be no faster, and would draw bands across skies.
+        """
+        height, width = pixels.shape[:2]
+        left, top, scene_width, scene_height = window or Window(0, 0, width, height)
+        rows = len(self.gain)
+        gain, offset = (
+            cv2.resize(field, (scene_width, rows))[:, left : left + width].reshape(rows, -1)
+            for field in (self.gain, self.offset * np.iinfo(pixels.dtype).max)
+        )
+        # Row y of the frame takes weights[y] of each row of the fields.
+        weights = cv2.resize(np.eye(rows, dtype=np.float32), (rows, scene_height))
+        weights = weights[top : top + height]
+        first = (weights > 0).argmax(axis=1).tolist()
+        hazy = pixels.reshape(height, -1)
+        clear = np.empty(hazy.shape, hazy.dtype)
+        step = max(_STRIP_VALUES // hazy.shape[1], 1)
+        for start in range(0, height, step):
+            end = min(start + step, height)
+            used = slice(first[start], first[end - 1] + 2)
+            mix = weights[start:end, used]
+            strip = mix @ offset[used]
+            cv2.accumulateProduct(mix @ gain[used], hazy[start:end].astype(np.float32), strip)
+            if clear.dtype == np.uint8:
+                cv2.threshold(strip, 0, 0, cv2.THRESH_TOZERO, dst=strip)
+                cv2.convertScaleAbs(strip, dst=clear[start:end])
+            else:
+                clear[start:end] = strip.clip(0, 65_535).round()
+        return clear.reshape(pixels.shape)

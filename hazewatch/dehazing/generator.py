@@ -1,0 +1,162 @@
+"""The generator of Wang et al. 2020, and its fast form that predicts a correction."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from hazewatch.frames.pixels import THUMBNAIL_SIDE
+
+MAX_LOG_GAIN = 2.3  # a gain of 10: beyond it there is only noise left to amplify
+_CUES = 7  # what the fast encoder sees: colour, standardised colour, local contrast
+_FIELDS = 7  # what the fast decoder predicts: gain and shift per colour, and a local gain
+
+
+def _convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
+    layer = nn.Conv2d(inputs, outputs, kernel, stride, padding=(kernel - 1) // 2)
+    nn.init.kaiming_normal_(layer.weight, 0.2)
+    return nn.Sequential(layer, nn.LeakyReLU(0.2, inplace=True))
+
+
+def _silenced(layer: nn.Conv2d | nn.Linear) -> nn.Module:
+    """A layer that starts with no effect, so that training starts from the identity."""
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self, width: int, kernel: int) -> None:
+        super().__init__()
+        self.first = _convolution(width, width, kernel)
+        self.second = _silenced(nn.Conv2d(width, width, kernel, padding=kernel // 2))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.second(self.first(features))
+
+
+class Encoder(nn.Module):
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(
+            [
+                _convolution(inputs, width, 7),
+                _convolution(width, 2 * width, 4, stride=2),
+                _convolution(2 * width, 4 * width, 4, stride=2),
+            ]
+        )
+        self.blocks = nn.Sequential(*(ResidualBlock(4 * width, 1) for _ in range(4)))
+
+    def forward(self, features: Tensor) -> list[Tensor]:
+        """Feature maps at full, half and quarter size."""
+        maps = []
+        for stage in self.stages:
+            features = stage(features)
+            maps.append(features)
+        return [*maps[:-1], self.blocks(features)]
+
+
+class Decoder(nn.Module):
+    def __init__(self, width: int, outputs: int) -> None:
+        super().__init__()
+        self.blocks = nn.Sequential(*(ResidualBlock(4 * width, 3) for _ in range(4)))
+        self.skips = nn.ModuleList([ResidualBlock(2 * width, 1), ResidualBlock(width, 1)])
+        self.stages = nn.ModuleList(
+            [_convolution(6 * width, 2 * width, 5), _convolution(3 * width, width, 5)]
+        )
+        self.last = _silenced(nn.Conv2d(width, outputs, 7, padding=3))
+
+    def forward(self, maps: list[Tensor]) -> Tensor:
+        features = self.blocks(maps[-1])
+        for stage, skip, encoded in zip(self.stages, self.skips, maps[-2::-1], strict=True):
+            upsampled = F.interpolate(features, scale_factor=2.0)
+            features = stage(torch.cat([upsampled, skip(encoded)], dim=1))
+        return self.last(features)
+
+
+class Generator(nn.Module):
+    """Hazy to clear, both (batch, 3, height, width) RGB from 0 to 1; the output is not clipped.
+
+    `paper` draws the picture itself. `fast` runs the same encoder and decoder on a thumbnail,
+    with a global-context path, and predicts the gain and offset of a Correction.
+    """
+
+    def __init__(self, preset: str, width: int) -> None:
+        super().__init__()
+        self.preset, self.width = preset, width
+        fast = preset == "fast"
+        self.encoder = Encoder(_CUES if fast else 3, width)
+        self.decoder = Decoder(width, _FIELDS if fast else 3)
+        if fast:
+            self.context = nn.Sequential(
+                nn.Linear(8 * width + 3 * _CUES, 128),
+                nn.SiLU(),
+                nn.Linear(128, 128),
+                nn.SiLU(),
+                _silenced(nn.Linear(128, 8 * width + _FIELDS + 3)),
+            )
+
+    def forward(self, hazy: Tensor) -> Tensor:
+        if self.preset == "fast":
+            return apply_fields(self.fields(hazy), hazy)
+        height, width = hazy.shape[2:]
+        padded = F.pad(hazy, (0, -width % 4, 0, -height % 4), mode="replicate")
+        return hazy + self.decoder(self.encode(padded))[..., :height, :width]
+
+    def encode(self, image: Tensor) -> list[Tensor]:
+        return self.encoder(_cues(image) if self.preset == "fast" else 2 * image - 1)
+
+    def fields(self, hazy: Tensor) -> Tensor:
+        """Three gains and three offsets, at half the size of the thumbnail."""
+        cues = _cues(hazy)
+        colour = cues[:, :3] / 4 + 0.5
+        *skips, deepest = self.encoder(cues)
+        summary = [cues.mean((2, 3)), cues.amin((2, 3)), cues.amax((2, 3))]
+        summary += [deepest.mean((2, 3)), deepest.amax((2, 3))]
+        context = self.context(torch.cat(summary, dim=1))[..., None, None]
+        scale, bias, overall, airlight = context.split([4 * self.width] * 2 + [_FIELDS, 3], dim=1)
+        raw = 0.25 * self.decoder([*skips, deepest * (1 + scale) + bias]).float() + overall
+        gain = (MAX_LOG_GAIN * torch.tanh(_muted(raw[:, :3]) / MAX_LOG_GAIN)).exp()
+        shift, local = 0.25 * _muted(raw[:, 3:6]), 4 * torch.tanh(raw[:, 6:] / 4)
+        # `gain` stretches away from the airlight, as the scattering model does;
+        # `local` stretches away from the surroundings, as CLAHE does.
+        airlight = colour.mean((2, 3), keepdim=True) + 0.25 + 0.25 * _muted(airlight.float())
+        offset = (1 - gain) * airlight + shift - local * _blur(_blur(colour, 7), 7)
+        return torch.cat([gain + local, offset], dim=1)
+
+
+def apply_fields(fields: Tensor, hazy: Tensor) -> Tensor:
+    """The differentiable float reference for Correction.apply."""
+    gain, offset = F.interpolate(fields, hazy.shape[2:], mode="bilinear").chunk(2, dim=1)
+    return gain * hazy + offset
+
+
+def _cues(image: Tensor) -> Tensor:
+    thumbnail = F.adaptive_avg_pool2d(image, THUMBNAIL_SIDE)
+    colour = F.avg_pool2d(thumbnail, 2)
+    centred = colour - colour.mean((2, 3), keepdim=True)
+    standardised = centred / (centred.abs().mean((1, 2, 3), keepdim=True) + 0.01)
+    grey = thumbnail.mean(1, keepdim=True)
+    contrast = F.avg_pool2d((grey - _blur(grey, 3)).abs(), 2)
+    return torch.cat([4 * colour - 2, standardised / 2, (contrast + 0.002).log() / 2 + 2], dim=1)
+
+
+def _blur(image: Tensor, side: int) -> Tensor:
+    return F.avg_pool2d(image, side, 1, side // 2, count_include_pad=False)
+
+
+def _muted(channels: Tensor) -> Tensor:
+    """Haze is nearly grey, so differences between colours are learnt more slowly than their mean."""
+    return 0.3 * channels + 0.7 * channels.mean(1, keepdim=True)
+
+
+class Inference(nn.Module):
+    """The generator as the runtime calls it: 8-bit (batch, height, width, 3) in, channels last out."""
+
+    def __init__(self, generator: Generator) -> None:
+        super().__init__()
+        self.generator = generator
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        hazy = pixels.permute(0, 3, 1, 2).float() / 255
+        fast = self.generator.preset == "fast"
+        return (self.generator.fields(hazy) if fast else self.generator(hazy)).permute(0, 2, 3, 1)

@@ -1,0 +1,66 @@
+"""Weight files: safetensors that carry their format version and architecture."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from safetensors import SafetensorError, safe_open
+
+from hazewatch.errors import HazewatchError
+from hazewatch.files import write_whole
+from hazewatch.settings import SHIPPED_WEIGHTS
+
+if TYPE_CHECKING:
+    from hazewatch.dehazing.generator import Generator
+
+FORMAT_VERSION = 1
+_PACKAGE = Path(__file__).parents[1]
+
+
+@dataclass(frozen=True)
+class Weights:
+    path: Path
+    preset: str
+    width: int
+
+    def load(self) -> "Generator":
+        from safetensors.torch import load_file
+
+        from hazewatch.dehazing.generator import Generator
+
+        generator = Generator(self.preset, self.width)
+        try:
+            generator.load_state_dict(load_file(self.path))
+        except RuntimeError as error:
+            raise HazewatchError(f"{self.path}: the tensors do not fit its architecture") from error
+        return generator.eval()
+
+
+def open_weights(name: str) -> Weights:
+    """Read the header of shipped weights or of a file, without importing torch."""
+    path = Path(name)
+    if name in SHIPPED_WEIGHTS:  # inside the package in a wheel, beside it in a clone
+        home = _PACKAGE if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent
+        path = home / "weights" / f"{name}.safetensors"
+    if not path.is_file():
+        raise HazewatchError(
+            f"{name}: no such weights file; built in are {', '.join(SHIPPED_WEIGHTS)}, "
+            "and for --dehazer also clahe, dark-channel and none"
+        )
+    try:
+        with safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {})["hazewatch"])
+    except (SafetensorError, KeyError, ValueError) as error:
+        raise HazewatchError(f"{path}: not a weights file from hazewatch train") from error
+    if header["format"] > FORMAT_VERSION:
+        raise HazewatchError(f"{path}: written by a newer hazewatch; upgrade to open it")
+    return Weights(path, header["preset"], header["width"])
+
+
+def save_weights(generator: "Generator", path: Path) -> None:
+    from safetensors.torch import save
+
+    header = {"format": FORMAT_VERSION, "preset": generator.preset, "width": generator.width}
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in generator.state_dict().items()}
+    write_whole(path, save(tensors, {"hazewatch": json.dumps(header)}))

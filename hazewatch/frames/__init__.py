@@ -1,0 +1,1 @@
+"""Finding, decoding and writing images, video and large scenes."""

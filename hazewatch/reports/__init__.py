@@ -1,0 +1,1 @@
+"""Results for people and other programs: console, CSV, HTML, COCO and YOLO."""

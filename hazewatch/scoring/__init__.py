@@ -1,0 +1,1 @@
+"""Labels, average precision, PSNR and SSIM."""

@@ -1,0 +1,1 @@
+"""One reader per label format, all yielding the same plain types."""

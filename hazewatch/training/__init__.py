@@ -1,0 +1,1 @@
+"""Haze synthesis, datasets, discriminators, losses and the training loop."""

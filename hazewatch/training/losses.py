@@ -1,0 +1,86 @@
+"""The paper's four losses, and the two that the fast preset adds."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from hazewatch.errors import HazewatchError
+
+VGG = "vgg16.tv_in1k"
+_VGG_LAYERS = (3, 8, 15)  # relu1_2, relu2_2, relu3_3
+
+Maps = Sequence[Tensor]
+
+
+class VggFeatures(nn.Module):
+    def __init__(self) -> None:
+        import timm
+
+        super().__init__()
+        try:
+            vgg = timm.create_model(VGG, pretrained=True)
+        except (OSError, RuntimeError) as error:
+            raise HazewatchError(
+                f"cannot download timm/{VGG} for the perceptual and style losses: "
+                "connect once, or set both to 0 under [train.losses]"
+            ) from error
+        self.layers = vgg.features[: _VGG_LAYERS[-1] + 1].requires_grad_(False)
+        self.mean = nn.Buffer(torch.tensor(vgg.pretrained_cfg["mean"]).view(3, 1, 1))
+        self.deviation = nn.Buffer(torch.tensor(vgg.pretrained_cfg["std"]).view(3, 1, 1))
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        features, maps = (image - self.mean) / self.deviation, []
+        for index, layer in enumerate(self.layers):
+            features = layer(features)
+            if index in _VGG_LAYERS:
+                maps.append(features.float())
+        return maps
+
+
+def adversarial_loss(fake_logits: Maps) -> Tensor:
+    """−log D(G(hazy)), averaged over patches and scales."""
+    return torch.stack([F.softplus(-logits.float()).mean() for logits in fake_logits]).mean()
+
+
+def discriminator_loss(real_logits: Maps, fake_logits: Maps) -> Tensor:
+    """−log D(clear) − log(1 − D(G(hazy)))."""
+    return adversarial_loss(real_logits) + adversarial_loss([-logits for logits in fake_logits])
+
+
+def perceptual_loss(dehazed: Maps, clear: Maps) -> Tensor:
+    """Σ ‖φ(dehazed) − φ(clear)‖² / CHW over the VGG layers."""
+    return torch.stack([F.mse_loss(a, b) for a, b in zip(dehazed, clear, strict=True)]).sum()
+
+
+def gram(features: Tensor) -> Tensor:
+    """ψψᵀ / CHW."""
+    rows = features.flatten(2)
+    with torch.autocast(features.device.type, enabled=False):  # the sums overflow half precision
+        return rows @ rows.transpose(1, 2) / rows[0].numel()
+
+
+def style_loss(dehazed: Maps, clear: Maps) -> Tensor:
+    """Σ ‖gram(dehazed) − gram(clear)‖² over the VGG layers."""
+    gaps = [gram(a) - gram(b) for a, b in zip(dehazed, clear, strict=True)]
+    return torch.stack([gap.square().sum((1, 2)).mean() for gap in gaps]).sum()
+
+
+def feature_loss(hazy: Maps, clear: Maps) -> Tensor:
+    """Σ |E(hazy) − E(clear)| / CHW over the encoder's stages.
+
+    The clear image supervises, so no gradient flows into its features.
+    """
+    pairs = zip(hazy, clear, strict=True)
+    return torch.stack([F.l1_loss(a.float(), b.detach().float()) for a, b in pairs]).sum()
+
+
+def pixel_loss(dehazed: Tensor, clear: Tensor) -> Tensor:
+    """Each image's root mean square error: it follows PSNR, but one bad image does not dominate."""
+    return ((dehazed - clear).square().mean((1, 2, 3)) + 1e-8).sqrt().mean()
+
+
+def smoothness_loss(fields: Tensor) -> Tensor:
+    """Mean step between neighbours in gain and offset; steep ones become halos at full size."""
+    return fields.diff(dim=2).abs().mean() + fields.diff(dim=3).abs().mean()

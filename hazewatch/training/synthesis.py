@@ -1,0 +1,95 @@
+"""Haze from the scattering model, hazy = clear · t + airlight · (1 − t), as a camera would see it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from hazewatch.frames.decoding import decode
+from hazewatch.frames.encoding import encode_jpeg
+from hazewatch.frames.pixels import Pixels
+from hazewatch.settings import HazeLevel, HazeMode
+
+Floats = NDArray[np.float32]
+
+# Optical depth, −ln t: at the horizon on the ground, and of the mean in green from above.
+OPTICAL_DEPTHS: dict[HazeMode, dict[HazeLevel, tuple[float, float]]] = {
+    "ground": {"light": (0.4, 1.0), "medium": (1.0, 2.0), "heavy": (2.0, 3.2), "mixed": (0.3, 3.2)},
+    "overhead": {
+        "light": (0.4, 0.7),
+        "medium": (0.8, 1.2),
+        "heavy": (1.4, 1.9),
+        "mixed": (0.3, 2.0),
+    },
+}
+_WAVELENGTHS = np.array([650, 550, 450], np.float32) / 550  # of red, green and blue
+_GRID = 64
+
+
+@dataclass(frozen=True)
+class Atmosphere:
+    transmission: Floats  # (_GRID, _GRID, 3), stretched over the frame
+    airlight: Floats  # (_GRID, _GRID, 3), as displayed, from 0 to 1
+    gamma: float  # light mixes linearly, and is then displayed to the power 1 / gamma
+
+    def veil(self, clear: Pixels, thinned: float = 1.0) -> Floats:
+        """The scene through this haze, from 0 to 1, with its transmission `thinned` times higher."""
+        size = clear.shape[1::-1]
+        transmission = np.minimum(self.transmission * thinned, 1)
+        scene = cv2.pow(clear.astype(np.float32) / np.iinfo(clear.dtype).max, self.gamma)
+        scene *= cv2.resize(transmission, size)
+        scene += cv2.resize(self.airlight**self.gamma * (1 - transmission), size)
+        return cv2.pow(scene, 1 / self.gamma)
+
+
+def draw_atmosphere(random: np.random.Generator, mode: HazeMode, level: HazeLevel) -> Atmosphere:
+    thickness = random.uniform(*OPTICAL_DEPTHS[mode][level])
+    if mode == "overhead":
+        patches = np.exp(random.uniform(0.05, 0.3) * _clouds(random))
+        depth = (patches / patches.mean())[..., None] * _WAVELENGTHS ** -random.uniform(0.2, 1.0)
+        airlight = np.full((_GRID, _GRID, 3), random.uniform(0.75, 1.0)) + random.normal(0, 0.01, 3)
+        gamma = 1.0
+    else:
+        depth = _distance(random)[..., None] * _WAVELENGTHS ** -random.uniform(0, 0.15)
+        tint = random.normal(0, 0.05 if random.random() < 0.15 else 0.015, 3)
+        # Fog glows brighter towards the sky.
+        glow = random.uniform(-0.02, 0.1) * np.linspace(1, -1, _GRID)[:, None]
+        glow = glow + random.uniform(0, 0.03) * _clouds(random)
+        airlight = random.uniform(0.4, 0.95) * (1 + glow[..., None] + tint)
+        gamma = random.uniform(1.0, 1.8)
+    transmission = np.exp(-thickness * depth).astype(np.float32)
+    return Atmosphere(transmission, airlight.clip(0.05, 1).astype(np.float32), gamma)
+
+
+def photograph(scene: Floats, random: np.random.Generator, dtype: np.dtype) -> Pixels:
+    """Add a sensor's noise, and round to its levels."""
+    top = np.iinfo(dtype).max
+    noise = random.standard_normal((*scene.shape[:2], 1), np.float32) * random.uniform(0, 0.005)
+    return ((scene + noise).clip(0, 1) * top + 0.5).astype(dtype)
+
+
+def degrade(pixels: Pixels, random: np.random.Generator) -> Pixels:
+    """What cheap cameras add: a soft lens and hard compression."""
+    if random.random() < 0.3:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.3, 0.9))
+    return decode(encode_jpeg(pixels, int(random.integers(50, 96)))).pixels
+
+
+def _distance(random: np.random.Generator) -> Floats:
+    """A guess at depth, 1 at the horizon: ground that recedes, nearer sides, and unevenness."""
+    y, x = np.mgrid[0 : 1 : _GRID * 1j, 0 : 1 : _GRID * 1j]
+    below_horizon = (y - random.uniform(0.25, 0.6)).clip(0)
+    off_centre = np.abs(x - random.uniform(0.2, 0.8))
+    distance = 1 / (1 + random.uniform(0, 9) * below_horizon + random.uniform(0, 2) * off_centre)
+    return distance * np.exp(random.uniform(0, 0.2) * _clouds(random))
+
+
+def _clouds(random: np.random.Generator) -> Floats:
+    """Smooth noise with a deviation of about 1, weaker at each finer scale."""
+    octaves = [
+        weight * cv2.resize(noise, (_GRID, _GRID), interpolation=cv2.INTER_CUBIC)
+        for cells, weight in ((3, 0.9), (6, 0.45), (12, 0.15))
+        for noise in [random.standard_normal((cells, cells), np.float32)]
+    ]
+    return np.sum(octaves, axis=0)
