@@ -17,7 +17,7 @@ VALIDATE_EVERY = 10
 
 
 def copy_as_yolo_set(images: Path, annotations: Path, copy: Path) -> Path:
-    """Ultralytics writes caches beside labels and rewrites JPEGs, so it never sees the originals."""
+    """Ultralytics writes caches beside labels and rewrites JPEGs, so it gets only a copy."""
     coco = json.loads(annotations.read_text())
     indices = {category["id"]: index for index, category in enumerate(coco["categories"])}
     for position, image in enumerate(coco["images"]):

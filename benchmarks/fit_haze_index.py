@@ -16,7 +16,13 @@ from hazewatch.frames.pixels import Thumbnail, thumbnail_of
 DATA = Path("data")
 HAZY = ["fog-people/train", "fog-unlabelled"]
 HAZY += [f"{name}/train/hazy" for name in ("sots", "o-haze", "nh-haze")]
-CLEAR = ["clear-traffic", "clear-people", "clear-night", "o-haze/train/clear", "nh-haze/train/clear"]
+CLEAR = [
+    "clear-traffic",
+    "clear-people",
+    "clear-night",
+    "o-haze/train/clear",
+    "nh-haze/train/clear",
+]
 
 
 def views(folder: str) -> list[Thumbnail]:
@@ -49,7 +55,8 @@ def main() -> None:
     print("CUE_WEIGHTS =", tuple(fit.x.round(2).tolist()))
     for folder, thumbnails in sets.items():
         strength = np.array([judge_haze(thumbnail).strength for thumbnail in thumbnails[::2]])
-        print(f"{folder:20} untouched {np.mean(strength == 0):4.0%}  full {np.mean(strength == 1):4.0%}")
+        untouched, full = np.mean(strength == 0), np.mean(strength == 1)
+        print(f"{folder:20} untouched {untouched:4.0%}  fully corrected {full:4.0%}")
 
 
 if __name__ == "__main__":

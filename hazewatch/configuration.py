@@ -6,31 +6,22 @@ import functools
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from hazewatch import settings
 from hazewatch.errors import UsageError
+from hazewatch.settings import COMMANDS
 
 DEFAULT_FILE = Path("hazewatch.toml")
-COMMANDS: dict[str, type[settings.Settings]] = {
-    "dehaze": settings.DehazeSettings,
-    "detect": settings.DetectSettings,
-    "evaluate": settings.EvaluateSettings,
-    "synthesize": settings.SynthesizeSettings,
-    "train": settings.TrainSettings,
-    "demo": settings.DemoSettings,
-}
 _PATH_KEYS = {"source", "out", "clear", "hazy", "annotations"}
 _MODEL_KEYS = {"dehazer", "detector", "start"}
 
-S = TypeVar("S", bound=settings.Settings)
 
-
-def configure(kind: type[S], config: Path | str | None, options: Mapping[str, Any]) -> S:
+def configure(command: str, config: Path | str | None, options: Mapping[str, Any]) -> Any:
     """`options` override the file's table for the command, which overrides its top-level keys."""
-    command = next(name for name, each in COMMANDS.items() if each is kind)
+    kind = COMMANDS[command]
     from_file = _read(Path(config), command) if config else {}
     values = from_file | dict(options)
     for key in _MODEL_KEYS & values.keys():
@@ -58,7 +49,7 @@ def configure(kind: type[S], config: Path | str | None, options: Mapping[str, An
 
 
 @functools.cache
-def _adapter(kind: type[S]) -> TypeAdapter[S]:
+def _adapter(kind: type) -> TypeAdapter:
     return TypeAdapter(kind)
 
 

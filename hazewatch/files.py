@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,11 @@ def replacing(target: Path) -> Iterator[Path]:
 def write_whole(target: Path, content: bytes | str) -> None:
     with replacing(target) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def copy_whole(source: Path, target: Path) -> None:
+    with replacing(target) as partial:
+        shutil.copyfile(source, partial)
 
 
 def write_json(target: Path, content: object) -> None:

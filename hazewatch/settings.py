@@ -17,6 +17,12 @@ BUILT_IN_DEHAZERS = (*SHIPPED_WEIGHTS, "clahe", "dark-channel", "none")
 _DEHAZERS = f"{', '.join(BUILT_IN_DEHAZERS)}, or a weights file"
 
 
+def variants_of(dehazers: tuple[str, ...]) -> dict[str, str]:
+    """Raw frames and each dehazer, by the title that tables give them."""
+    titled = {name: name for name in dehazers}
+    return {"raw": "none"} | (titled if len(titled) > 1 else {"dehazed": dehazers[0]})
+
+
 def option(default: Any, description: str, **limits: Any) -> Any:
     """A field with help text. `limits` are pydantic's: ge, gt, le, multiple_of, min_length."""
     return field(default=default, metadata={"description": description, **limits})
@@ -46,6 +52,7 @@ class ArchiveSettings(NetworkSettings):
     timezone: str | None = option(None, "The cameras' time zone, such as Europe/Amsterdam.")
     time_pattern: str | None = option(None, "How paths spell the time, such as %d.%m.%Y_%H%M.")
     camera_pattern: str | None = option(None, "A regex whose first group in a path is the camera.")
+    bands: tuple[int, int, int] | None = option(None, "A GeoTIFF's red, green and blue bands.")
     settle: float = option(2.0, "Seconds that a file must have lain unchanged.", ge=0)
     moved: bool = option(False, "Declare that SOURCE is the archive in --out, at a new place.")
     start_over: bool = option(False, "Set aside the results in --out, and process all again.")
@@ -53,12 +60,15 @@ class ArchiveSettings(NetworkSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class DehazeSettings(ArchiveSettings):
+    """Write a dehazed copy of an image, a video or a folder tree."""
+
     dehazer: str = option("view", f"{_DEHAZERS}.")
-    bands: tuple[int, int, int] | None = option(None, "A GeoTIFF's red, green and blue bands.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class DetectSettings(ArchiveSettings):
+    """Dehaze, then detect objects; score the result with --map-report."""
+
     dehazer: tuple[str, ...] = option(
         ("detect",), f"{_DEHAZERS}. Repeat it with --map-report to compare.", min_length=1
     )
@@ -67,7 +77,6 @@ class DetectSettings(ArchiveSettings):
     classes: str | None = option(None, "Only these classes, separated by commas.")
     size: int | None = option(None, "The detector's input size. Default: its own.", ge=32, le=4096)
     tile: bool = option(False, "Detect on overlapping full-resolution tiles, for large scenes.")
-    bands: tuple[int, int, int] | None = option(None, "A GeoTIFF's red, green and blue bands.")
     stride: int = option(1, "In videos, detect on every Nth frame.", ge=1)
     map_report: bool = option(False, "Score raw against dehazed frames; needs labels.")
     annotations: Path | None = option(None, "A COCO file, or a folder of VOC or YOLO labels.")
@@ -78,6 +87,8 @@ class DetectSettings(ArchiveSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateSettings(NetworkSettings):
+    """Measure PSNR and SSIM on hazy and clear pairs."""
+
     hazy: Path = field(metadata={"description": "Folder of hazy images."})
     clear: Path = field(metadata={"description": "Folder of their clear twins."})
     dehazer: tuple[str, ...] = option(("view",), f"{_DEHAZERS}. Repeat to compare.", min_length=1)
@@ -85,6 +96,8 @@ class EvaluateSettings(NetworkSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class SynthesizeSettings(Settings):
+    """Write a hazy copy of a set of images, with its labels."""
+
     source: Path
     mode: HazeMode = option("ground", "Haze that deepens with distance, or haze seen from above.")
     level: HazeLevel = option("mixed", "How thick the haze is; mixed draws from the whole range.")
@@ -94,6 +107,8 @@ class SynthesizeSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class DemoSettings(NetworkSettings):
+    """Run the whole chain on sample photos; needs no data."""
+
     detector: str | None = option(None, "Default: YOLO11n, or DETR if that cannot be downloaded.")
 
 
@@ -127,6 +142,8 @@ class LossWeights:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainSettings(NetworkSettings):
+    """Train a dehazer, or tune one for your own detector."""
+
     clear: Path | None = option(None, "Clear images; without --hazy they are hazed on the fly.")
     hazy: Path | None = option(None, "Their hazy twins, or labelled hazy frames for --detector.")
     annotations: Path | None = option(None, "Labels of those frames, for --detector.")
@@ -149,3 +166,13 @@ class TrainSettings(NetworkSettings):
     validate_every: int = option(250, "Steps between validations and checkpoints.", ge=1)
     sets: tuple[TrainingSet, ...] = ()  # these two come from a settings file or from Python
     losses: LossWeights = LossWeights()
+
+
+COMMANDS: dict[str, type[Settings]] = {
+    "dehaze": DehazeSettings,
+    "detect": DetectSettings,
+    "evaluate": EvaluateSettings,
+    "synthesize": SynthesizeSettings,
+    "train": TrainSettings,
+    "demo": DemoSettings,
+}

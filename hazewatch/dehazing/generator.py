@@ -120,7 +120,9 @@ class Generator(nn.Module):
         # `gain` stretches away from the airlight, as the scattering model does;
         # `local` stretches away from the surroundings, as CLAHE does.
         airlight = colour.mean((2, 3), keepdim=True) + 0.25 + 0.25 * _muted(airlight.float())
-        offset = (1 - gain) * airlight + shift - local * _blur(_blur(colour, 7), 7)
+        surroundings = _blur(F.avg_pool2d(colour, 4), 3)
+        surroundings = F.interpolate(surroundings, scale_factor=4.0, mode="bilinear")
+        offset = (1 - gain) * airlight + shift - local * surroundings
         return torch.cat([gain + local, offset], dim=1)
 
 
@@ -130,8 +132,9 @@ def apply_fields(fields: Tensor, hazy: Tensor) -> Tensor:
     return gain * hazy + offset
 
 
-def _cues(image: Tensor) -> Tensor:
-    thumbnail = F.adaptive_avg_pool2d(image, THUMBNAIL_SIDE)
+def _cues(thumbnail: Tensor) -> Tensor:
+    if thumbnail.shape[2:] != (THUMBNAIL_SIDE, THUMBNAIL_SIDE):
+        thumbnail = F.adaptive_avg_pool2d(thumbnail, THUMBNAIL_SIDE)
     colour = F.avg_pool2d(thumbnail, 2)
     centred = colour - colour.mean((2, 3), keepdim=True)
     standardised = centred / (centred.abs().mean((1, 2, 3), keepdim=True) + 0.01)
@@ -145,12 +148,12 @@ def _blur(image: Tensor, side: int) -> Tensor:
 
 
 def _muted(channels: Tensor) -> Tensor:
-    """Haze is nearly grey, so differences between colours are learnt more slowly than their mean."""
+    """Haze is nearly grey, so differences between colours are learnt slower than their mean."""
     return 0.3 * channels + 0.7 * channels.mean(1, keepdim=True)
 
 
 class Inference(nn.Module):
-    """The generator as the runtime calls it: 8-bit (batch, height, width, 3) in, channels last out."""
+    """The generator for the runtime: 8-bit (batch, height, width, 3) in, channels last out."""
 
     def __init__(self, generator: Generator) -> None:
         super().__init__()

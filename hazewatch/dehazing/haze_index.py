@@ -13,6 +13,7 @@ from hazewatch.frames.pixels import Thumbnail
 # prints it. The index is its score at a third of the slope, so that it keeps rising in thick fog.
 CUE_WEIGHTS = (-3.71, -1.44, 4.58, 2.89, -12.65)
 FADE = (0.42, 0.56)  # indices at which correction starts, and reaches full strength
+FOG = 0.7  # the index from which haze is called fog
 DUSK = (32.0, 48.0)  # mean levels under which nothing is judged, and over which all is corrected
 BURNT_OUT = (252.0, 247.0)  # the same at the bright end
 _WINDOW = (7, 7)
@@ -31,6 +32,12 @@ def judge_haze(thumbnail: Thumbnail) -> Haze:
         return Haze(None, 0.0)
     index = 1 / (1 + math.exp(-float(haze_cues(thumbnail) @ CUE_WEIGHTS) / 3))
     return Haze(index, light * _ramp(index, *FADE))
+
+
+def level_of(index: float | None) -> str:
+    if index is None:
+        return "not judged"
+    return "clear" if index < FADE[0] else "hazy" if index < FOG else "fog"
 
 
 def haze_cues(thumbnail: Thumbnail) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """What a detector returns, and what a detector is."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -8,6 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hazewatch.frames.pixels import Pixels
+
+_VOC_NAMES = {
+    "aeroplane": "airplane",
+    "diningtable": "dining table",
+    "motorbike": "motorcycle",
+    "pottedplant": "potted plant",
+    "sofa": "couch",
+    "tvmonitor": "tv",
+}
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,25 @@ class Detections:
         boxes = self.boxes.clip(0, np.array([width, height] * 2, np.float32))
         return replace(self, boxes=boxes)[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)]
 
+    def outlines(self) -> NDArray[np.float32]:
+        """(n, 4, 2): the corners of each box, oriented or not."""
+        return outline(self.boxes) if self.corners is None else self.corners
+
+    def packed(self) -> bytes:
+        """Boxes, confidences and classes, compactly: a line of JSON, then little-endian floats."""
+        names = sorted(set(self.classes))
+        indices = [names.index(name) for name in self.classes]
+        rows = np.column_stack([self.boxes, self.confidences, indices]).astype("<f4")
+        return json.dumps(names).encode() + b"\n" + rows.tobytes()
+
+    @staticmethod
+    def unpacked(packed: bytes) -> "Detections":
+        header, _, numbers = packed.partition(b"\n")
+        names, rows = json.loads(header), np.frombuffer(numbers, "<f4").reshape(-1, 6)
+        return Detections(
+            rows[:, :4], rows[:, 4], tuple(names[int(i)] for i in rows[:, 5].tolist())
+        )
+
     @staticmethod
     def joined(parts: Sequence["Detections"]) -> "Detections":
         corners = [part.corners for part in parts if part.corners is not None]
@@ -58,9 +87,15 @@ class Detections:
         )
 
 
+def outline(boxes: NDArray) -> NDArray[np.float32]:
+    """(…, 4) boxes as (…, 4, 2) corners."""
+    return np.ascontiguousarray(boxes[..., [[0, 1], [2, 1], [2, 3], [0, 3]]], np.float32)
+
+
 def class_key(name: str) -> str:
     """Names match whatever their case, and whether words are joined by space, - or _."""
-    return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
+    key = " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
+    return _VOC_NAMES.get(key, key)
 
 
 class Detector(Protocol):
@@ -68,7 +103,6 @@ class Detector(Protocol):
 
     classes: tuple[str, ...]
     size: int  # the longer side of its input: more pixels than this are wasted on it
-    fingerprint: str  # changes when the weights do
 
     def __call__(
         self, frames: Sequence[Pixels], confidence: float, wanted: Sequence[int]

@@ -38,6 +38,7 @@ _UPRIGHT = {
 class Frame:
     """A decoded image, with what is needed to write it again."""
 
+    path: Path
     pixels: Pixels  # smaller than width × height if a reduced size was asked for
     width: int  # of the upright, full-size frame
     height: int
@@ -54,24 +55,25 @@ def read_frame(path: Path, long_side: int | None = None) -> Frame:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ValueError(f"the file is over the limit of {MAX_FILE_BYTES >> 30} GiB")
-        return decode(path.read_bytes(), long_side)
+        return _decode(path, path.read_bytes(), long_side)
     except OSError as error:
         raise FrameError(path, error.strerror or f"damaged image: {error}") from error
     except (ValueError, SyntaxError) as error:  # Pillow reports a bad PNG chunk as SyntaxError
         raise FrameError(path, str(error)) from error
 
 
-def upright_size(path: Path) -> tuple[int, int]:
-    """Width and height, from the header alone."""
+def read_exif(path: Path) -> Image.Exif | None:
+    """From the header alone; None if that is unreadable."""
     try:
         with Image.open(path, formats=FORMATS) as header:
-            turned = header.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-            return header.size[::-1] if turned and header.format != "TIFF" else header.size
-    except (OSError, Image.DecompressionBombError) as error:
-        raise FrameError(path, f"unreadable image header ({error})") from error
+            exif = header.getexif()
+            exif.get_ifd(ExifTags.IFD.Exif)  # a TIFF's is read from the file, so before it closes
+            return exif
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return None
 
 
-def decode(content: bytes, long_side: int | None = None) -> Frame:
+def _decode(path: Path, content: bytes, long_side: int | None) -> Frame:
     header = _open_header(content)
     exif = header.getexif()
     orientation = exif.get(ExifTags.Base.Orientation, 1)
@@ -87,6 +89,7 @@ def decode(content: bytes, long_side: int | None = None) -> Frame:
             pixels, width, height = cv2.transpose(pixels), height, width
         pixels = pixels if flip is None else cv2.flip(pixels, flip)
     frame = Frame(
+        path,
         pixels,
         width,
         height,

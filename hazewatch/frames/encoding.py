@@ -8,6 +8,7 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image
 
+from hazewatch.errors import FrameError
 from hazewatch.frames.decoding import Frame
 from hazewatch.frames.pixels import Pixels, to_8_bits
 
@@ -36,7 +37,16 @@ def encode_jpeg(pixels: Pixels, quality: int = JPEG_QUALITY) -> bytes:
 
 
 def encode_like(frame: Frame, pixels: Pixels) -> bytes:
-    exif = _upright_exif(frame.exif)
+    try:
+        return _encode(frame, pixels, _upright_exif(frame.exif))
+    except (struct.error, TypeError, ValueError, AttributeError) as error:
+        # Pillow reads any EXIF value, but raises these on writing one of the wrong type.
+        raise FrameError(
+            frame.path, f"its metadata is damaged and cannot be kept ({error})"
+        ) from error
+
+
+def _encode(frame: Frame, pixels: Pixels, exif: bytes) -> bytes:
     if frame.grey:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)[..., None]
     if frame.format == "JPEG":
@@ -66,22 +76,21 @@ def _upright_exif(original: Image.Exif) -> bytes:
             # Maker notes and the interoperability block point at offsets in the old file.
             stale = (_Tag.MakerNote, ExifTags.IFD.Interop)
             exif[directory] = {tag: value for tag, value in tags if tag not in stale}
-    try:
-        return exif.tobytes() if exif else b""
-    except (struct.error, TypeError, ValueError, AttributeError) as error:
-        raise ValueError(f"its EXIF data is damaged and cannot be kept ({error})") from error
+    return exif.tobytes() if exif else b""
 
 
 def _jpeg_segments(exif: bytes, profile: bytes | None) -> bytes:
     if len(exif) > _SEGMENT_BYTES:
-        raise ValueError("its EXIF data is too long for a JPEG")
+        raise ValueError("the EXIF data is too long")
     segments = [(0xE1, exif)] if exif else []
     if profile:
         starts = range(0, len(profile), _SEGMENT_BYTES - 14)
         for number, start in enumerate(starts, 1):
             chunk = profile[start : start + starts.step]
             segments.append((0xE2, b"ICC_PROFILE\0" + bytes([number, len(starts)]) + chunk))
-    return b"".join(struct.pack(">BBH", 0xFF, kind, len(body) + 2) + body for kind, body in segments)
+    return b"".join(
+        struct.pack(">BBH", 0xFF, kind, len(body) + 2) + body for kind, body in segments
+    )
 
 
 def _encode_16_bit_colour(pixels: Pixels, frame: Frame, exif: bytes) -> bytes:

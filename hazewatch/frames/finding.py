@@ -9,6 +9,7 @@ from hazewatch.errors import HazewatchError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp")
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm")
+LEDGER_NAME = "ledger.sqlite"
 _JUNK_FOLDERS = {"@eaDir", "__MACOSX", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
 
 
@@ -16,6 +17,13 @@ class Found(NamedTuple):
     name: str  # the path under the source, with forward slashes
     size: int
     modified_ns: int
+
+    def is_unchanged(self, root: Path) -> bool:
+        try:
+            status = (root / self.name).stat()
+        except OSError:
+            return False
+        return (status.st_size, status.st_mtime_ns) == (self.size, self.modified_ns)
 
 
 def root_of(source: Path) -> Path:
@@ -57,6 +65,8 @@ def find(
             if (identity := _identity(source / prefix)) in seen:
                 continue
             seen.add(identity)
+            if prefix and (source / prefix / LEDGER_NAME).exists():  # another run's results
+                continue
             with os.scandir(source / prefix) as entries:
                 for entry in entries:
                     if entry.name[0] == "." or entry.name in _JUNK_FOLDERS:

@@ -8,7 +8,7 @@ import numpy as np
 from hazewatch.frames.pixels import Pixels
 
 MAX_PSNR = 100.0  # stands for infinity, so that one perfect picture leaves a mean meaningful
-_WINDOW = 11
+SSIM_WINDOW = 11
 _STRIP_PIXELS = 100_000
 
 
@@ -20,18 +20,16 @@ def psnr(picture: Pixels, clear: Pixels) -> float:
 def ssim(picture: Pixels, clear: Pixels) -> float:
     """Wang et al. 2004: an 11×11 Gaussian window with σ 1.5, averaged over the three colours."""
     height, width = clear.shape[:2]
-    rows, columns = height - _WINDOW + 1, width - _WINDOW + 1
-    if min(rows, columns) < 1:
-        raise ValueError(f"SSIM needs at least {_WINDOW}×{_WINDOW} pixels")
-    step = max(_STRIP_PIXELS // width, 4 * _WINDOW)
-    strips = (slice(top, top + step + _WINDOW - 1) for top in range(0, rows, step))
+    rows, columns = height - SSIM_WINDOW + 1, width - SSIM_WINDOW + 1
+    step = max(_STRIP_PIXELS // width, 4 * SSIM_WINDOW)
+    strips = (slice(top, top + step + SSIM_WINDOW - 1) for top in range(0, rows, step))
     return sum(_ssim_sum(picture[strip], clear[strip]) for strip in strips) / (rows * columns * 3)
 
 
 def _ssim_sum(picture: Pixels, clear: Pixels) -> float:
     def mean(image: np.ndarray) -> np.ndarray:
-        edge = _WINDOW // 2
-        return cv2.GaussianBlur(image, (_WINDOW, _WINDOW), 1.5)[edge:-edge, edge:-edge]
+        edge = SSIM_WINDOW // 2
+        return cv2.GaussianBlur(image, (SSIM_WINDOW, SSIM_WINDOW), 1.5)[edge:-edge, edge:-edge]
 
     x, y = (image * np.float32(1 / np.iinfo(image.dtype).max) for image in (picture, clear))
     mean_x, mean_y = mean(x), mean(y)

@@ -12,7 +12,7 @@ from hazewatch.frames.pixels import Pixels, fitted_size
 from hazewatch.scoring.labels.types import Labels
 from hazewatch.settings import TrainSettings
 from hazewatch.training.datasets import Dataset, Scene, cached_loader
-from hazewatch.training.synthesis import degrade, draw_atmosphere, photograph
+from hazewatch.training.synthesis import OPTICAL_DEPTHS, Atmosphere, degrade, draw_atmosphere
 
 Random = np.random.Generator
 
@@ -76,13 +76,19 @@ class Batches:
     def _pair(self, dataset: Dataset, scene: Scene, random: Random, vary: bool) -> list[Pixels]:
         crops = self._crops(scene, random, vary)
         if scene.hazy:
-            return crops
+            # Scaling the veil gives the same scene under thinner or thicker haze.
+            veil = random.uniform(0.8, 1.1) if vary else 1
+            return [cv2.addWeighted(crops[0], veil, crops[1], 1 - veil, 0), crops[1]]
         clear = crops[0]
         if random.random() < (dataset.settings.unhazed if vary else dataset.settings.unhazed == 1):
             return [clear, clear]
-        atmosphere = draw_atmosphere(random, self.settings.haze, "mixed")
-        target = cv2.convertScaleAbs(atmosphere.veil(clear, self.settings.max_gain), alpha=255)
-        return [photograph(atmosphere.veil(clear), random, clear.dtype), target]
+        atmosphere = self._atmosphere(random)
+        return [atmosphere.veil(clear), atmosphere.veil(clear, self.settings.max_gain)]
+
+    def _atmosphere(self, random: Random) -> Atmosphere:
+        return draw_atmosphere(
+            random, self.settings.haze, OPTICAL_DEPTHS[self.settings.haze]["mixed"]
+        )
 
     def _crops(self, scene: Scene, random: Random, vary: bool) -> list[Pixels]:
         """The same part of the hazy and the clear image, whichever exist, squeezed square."""
@@ -109,10 +115,19 @@ class Batches:
         size = fitted_size(*pixels.shape[1::-1], int(side))
         pixels = cv2.resize(pixels, [max(round(length / 32), 2) * 32 for length in size])
         if random.random() < 0.5:
-            pixels, boxes = cv2.flip(pixels, 1), boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
+            pixels, boxes = (
+                cv2.flip(pixels, 1),
+                boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0],
+            )
         if not scene.hazy:
-            atmosphere = draw_atmosphere(random, self.settings.haze, "mixed")
-            pixels = degrade(photograph(atmosphere.veil(pixels), random, pixels.dtype), random)
+            pixels = degrade(self._atmosphere(random).veil(pixels), random)
+        elif random.random() < 0.5:  # the same fog, as it looks further away
+            airlight = np.percentile(pixels[::8, ::8], 85, axis=(0, 1))
+            left = random.uniform(0.3, 0.9)
+            pixels = cv2.transform(
+                pixels, np.column_stack([left * np.eye(3), (1 - left) * airlight])
+            )
+            pixels = degrade(pixels, random)
         labels = Labels(boxes, labels.classes, labels.ignored, relative=True)
         return LabelledFrame(to_tensor([pixels], self.device), labels, dataset.classes)
 

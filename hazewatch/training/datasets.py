@@ -60,7 +60,9 @@ def open_dataset(settings: TrainingSet, out: Path, skipped: list[FrameError]) ->
     labels: dict[str, Labels] = {}
     if settings.annotations:
         label_set = require_labels(folder, settings.annotations)
-        labels = {name: label_set.frames[key] for name, key in match_labels(label_set, files).items()}
+        labels = {
+            name: label_set.frames[key] for name, key in match_labels(label_set, files).items()
+        }
     scenes = []
     for name, (hazy, clear) in files.items():
         try:

@@ -104,7 +104,9 @@ def _resume(gan: Gan, checkpoint: Path, recipe: dict[str, str]) -> History:
     return History(**state["history"])
 
 
-def _validate(gan: Gan, held_back: list[tuple[Tensor, Tensor]], history: History, out: Path) -> None:
+def _validate(
+    gan: Gan, held_back: list[tuple[Tensor, Tensor]], history: History, out: Path
+) -> None:
     """Write the weights, a row of losses.csv and the sample sheet."""
     terms = defaultdict(list)
     for losses in history.recent:

@@ -1,12 +1,14 @@
-"""Haze from the scattering model, hazy = clear · t + airlight · (1 − t), as a camera would see it."""
+"""Haze from the scattering model, hazy = clear · t + airlight · (1 − t)."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
 
-from hazewatch.frames.decoding import decode
+from hazewatch.dehazing.correction import Correction
 from hazewatch.frames.encoding import encode_jpeg
 from hazewatch.frames.pixels import Pixels
 from hazewatch.settings import HazeLevel, HazeMode
@@ -33,18 +35,20 @@ class Atmosphere:
     airlight: Floats  # (_GRID, _GRID, 3), as displayed, from 0 to 1
     gamma: float  # light mixes linearly, and is then displayed to the power 1 / gamma
 
-    def veil(self, clear: Pixels, thinned: float = 1.0) -> Floats:
-        """The scene through this haze, from 0 to 1, with its transmission `thinned` times higher."""
-        size = clear.shape[1::-1]
+    def veil(self, clear: Pixels, thinned: float = 1.0) -> Pixels:
+        """The scene through this haze, with its transmission `thinned` times higher."""
         transmission = np.minimum(self.transmission * thinned, 1)
-        scene = cv2.pow(clear.astype(np.float32) / np.iinfo(clear.dtype).max, self.gamma)
-        scene *= cv2.resize(transmission, size)
-        scene += cv2.resize(self.airlight**self.gamma * (1 - transmission), size)
-        return cv2.pow(scene, 1 / self.gamma)
+        scattering = Correction(transmission, self.airlight**self.gamma * (1 - transmission))
+        if self.gamma == 1:
+            return scattering.apply(clear)
+        linear = _power(clear.dtype, np.dtype(np.uint16), self.gamma).take(clear)
+        return _power(linear.dtype, clear.dtype, 1 / self.gamma).take(scattering.apply(linear))
 
 
-def draw_atmosphere(random: np.random.Generator, mode: HazeMode, level: HazeLevel) -> Atmosphere:
-    thickness = random.uniform(*OPTICAL_DEPTHS[mode][level])
+def draw_atmosphere(
+    random: np.random.Generator, mode: HazeMode, depths: tuple[float, float]
+) -> Atmosphere:
+    thickness = random.uniform(*depths)
     if mode == "overhead":
         patches = np.exp(random.uniform(0.05, 0.3) * _clouds(random))
         depth = (patches / patches.mean())[..., None] * _WAVELENGTHS ** -random.uniform(0.2, 1.0)
@@ -57,23 +61,25 @@ def draw_atmosphere(random: np.random.Generator, mode: HazeMode, level: HazeLeve
         glow = random.uniform(-0.02, 0.1) * np.linspace(1, -1, _GRID)[:, None]
         glow = glow + random.uniform(0, 0.03) * _clouds(random)
         airlight = random.uniform(0.4, 0.95) * (1 + glow[..., None] + tint)
-        gamma = random.uniform(1.0, 1.8)
+        gamma = round(random.uniform(1.0, 1.8), 1)
     transmission = np.exp(-thickness * depth).astype(np.float32)
     return Atmosphere(transmission, airlight.clip(0.05, 1).astype(np.float32), gamma)
 
 
-def photograph(scene: Floats, random: np.random.Generator, dtype: np.dtype) -> Pixels:
-    """Add a sensor's noise, and round to its levels."""
-    top = np.iinfo(dtype).max
-    noise = random.standard_normal((*scene.shape[:2], 1), np.float32) * random.uniform(0, 0.005)
-    return ((scene + noise).clip(0, 1) * top + 0.5).astype(dtype)
-
-
 def degrade(pixels: Pixels, random: np.random.Generator) -> Pixels:
-    """What cheap cameras add: a soft lens and hard compression."""
+    """What cheap cameras add to 8-bit pixels: a soft lens, noise and hard compression."""
     if random.random() < 0.3:
         pixels = cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.3, 0.9))
-    return decode(encode_jpeg(pixels, int(random.integers(50, 96)))).pixels
+    noise = random.standard_normal((*pixels.shape[:2], 1), np.float32) * random.uniform(0, 1.3)
+    pixels = (pixels + noise).clip(0, 255).round().astype(np.uint8)
+    return simplejpeg.decode_jpeg(encode_jpeg(pixels, int(random.integers(50, 96))))
+
+
+@cache
+def _power(source: np.dtype, target: np.dtype, exponent: float) -> NDArray:
+    """A table from each level of one integer type to that level, raised to a power, in another."""
+    levels = np.linspace(0, 1, np.iinfo(source).max + 1) ** exponent
+    return (levels * np.iinfo(target).max).round().astype(target)
 
 
 def _distance(random: np.random.Generator) -> Floats:

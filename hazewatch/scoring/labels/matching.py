@@ -23,7 +23,9 @@ def match_labels(labels: LabelSet, images: Collection[str]) -> dict[str, str]:
         scored = [(_likeness(name, image), image) for image in by_stem[_parts(name)[-1]]]
         if best := _best(labels, name, scored):
             claims[best[1]].append((best[0], name))
-    matched = {image: best[1] for image, own in claims.items() if (best := _best(labels, image, own))}
+    matched = {
+        image: best[1] for image, own in claims.items() if (best := _best(labels, image, own))
+    }
     if not matched:
         raise HazewatchError(
             f"{labels.path}: none of its {len(labels.frames)} labelled names matches any of the "

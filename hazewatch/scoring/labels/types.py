@@ -33,7 +33,9 @@ class Labels:
         boxes = np.array([box for _, box, _ in objects], np.float64).reshape(-1, 4)
         broken = ~np.isfinite(boxes).all(axis=1) | (boxes[:, 2:] < boxes[:, :2]).any(axis=1)
         if broken.any():
-            raise HazewatchError(f"{where}: the box {boxes[broken][0].tolist()} is inside out or NaN")
+            raise HazewatchError(
+                f"{where}: the box {boxes[broken][0].tolist()} is inside out or NaN"
+            )
         classes = tuple(class_key(name) for name, _, _ in objects)
         ignored = np.array([ignore for _, _, ignore in objects], bool)
         return Labels(boxes, classes, ignored, relative, size)
@@ -52,5 +54,3 @@ class LabelSet:
     frames: dict[str, Labels]
     image_ids: dict[str, int | str] = field(default_factory=dict)  # COCO's own
     category_ids: dict[str, int] = field(default_factory=dict)
-
-

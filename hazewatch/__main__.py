@@ -1,0 +1,3 @@
+from hazewatch.cli import main
+
+main()

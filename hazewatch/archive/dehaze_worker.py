@@ -1,0 +1,76 @@
+"""Writing the dehazed copy of each image, video and scene."""
+
+from hazewatch.archive.records import FileRecord
+from hazewatch.archive.worker import Worker, describe
+from hazewatch.dehazing.correction import Window
+from hazewatch.dehazing.smoothing import Smoother
+from hazewatch.errors import FrameError
+from hazewatch.files import copy_whole, replacing, write_whole
+from hazewatch.frames.decoding import read_frame
+from hazewatch.frames.encoding import encode_like
+from hazewatch.frames.finding import Found, is_video
+from hazewatch.frames.pixels import Pixels, thumbnail_of
+from hazewatch.frames.scenes import is_geotiff, open_scene, sidecars
+
+
+class DehazeWorker(Worker):
+    def process(self, files: list[Found]) -> list[FileRecord]:
+        return [self.attempt(file, self._dehaze) for file in files]
+
+    def _dehaze(self, file: Found) -> FileRecord:
+        if is_video(file.name):
+            return self._video(file)
+        return self._scene(file) if is_geotiff(self.setup.root / file.name) else self._image(file)
+
+    def _image(self, file: Found) -> FileRecord:
+        frame = read_frame(self.setup.root / file.name)
+        [plan] = self.dehazer.plan([thumbnail_of(frame.pixels)])
+        content = frame.content
+        if plan.strength:
+            content = encode_like(frame, self.dehazer.apply(plan, frame.pixels))
+        write_whole(self.target(file.name), content)
+        captured_at = self.setup.conventions.captured_at(file.name, frame.exif)
+        return FileRecord(file, [describe((frame.width, frame.height), captured_at, plan)])
+
+    def _video(self, file: Found) -> FileRecord:
+        from hazewatch.frames.video import Video, VideoFrame
+
+        video, smooth, spool = Video(self.setup.root / file.name), Smoother(), self.spool(file)
+        start = self.setup.conventions.captured_at(file.name, created=video.created)
+        changed = False
+
+        def change(frame: VideoFrame) -> Pixels:
+            nonlocal changed
+            thumbnail = thumbnail_of(frame.pixels)
+            plan = smooth(self.dehazer.plan([thumbnail])[0], thumbnail, frame.seconds)
+            height, width = frame.pixels.shape[:2]
+            keep(describe((width, height), start, plan, None, frame.number, frame.seconds))
+            changed |= plan.strength > 0
+            return self.dehazer.apply(plan, frame.pixels)
+
+        with spool.filling() as keep, replacing(self.target(file.name)) as partial:
+            video.rewrite(partial, change)
+        if not changed:
+            copy_whole(video.path, self.target(file.name))
+        return FileRecord(file, spool)
+
+    def _scene(self, file: Found) -> FileRecord:
+        path, target = self.setup.root / file.name, self.target(file.name)
+        if not self.dehazer.windowed:
+            raise FrameError(path, "this dehazer would leave seams in a GeoTIFF: use aerial")
+        with open_scene(path, self.setup.bands) as scene:
+            size = scene.width, scene.height
+            [plan] = self.dehazer.plan([thumbnail_of(scene.overview)])
+
+            def change(pixels: Pixels, left: int, top: int) -> Pixels:
+                return self.dehazer.apply(plan, pixels, Window(left, top, *size))
+
+            if plan.strength:
+                with replacing(target) as partial:
+                    scene.rewrite(partial, change)
+            else:
+                for each in (*sidecars(path), path):
+                    copy_whole(each, target.with_name(each.name))
+        return FileRecord(
+            file, [describe(size, self.setup.conventions.captured_at(file.name), plan)]
+        )

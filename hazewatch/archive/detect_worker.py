@@ -1,0 +1,205 @@
+"""Finding the objects in each image, video and scene."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hazewatch.archive.chain import Chain, Picture
+from hazewatch.archive.records import Detecting, FileRecord, ObjectRecord, Setup
+from hazewatch.archive.worker import Worker, describe
+from hazewatch.dehazing.dehazer import Plan, open_dehazer
+from hazewatch.dehazing.smoothing import Smoother
+from hazewatch.detection.detections import Detections
+from hazewatch.detection.drawing import draw
+from hazewatch.detection.loading import open_detector
+from hazewatch.errors import FrameError
+from hazewatch.files import replacing, write_whole
+from hazewatch.frames.decoding import read_frame
+from hazewatch.frames.encoding import encode_jpeg, encode_like
+from hazewatch.frames.finding import IMAGE_SUFFIXES, Found, is_video
+from hazewatch.frames.pixels import Pixels
+from hazewatch.frames.scenes import is_geotiff, open_scene
+from hazewatch.parallel import batched, map_on_cores
+from hazewatch.scoring.comparison import SCORING_CONFIDENCE
+
+if TYPE_CHECKING:
+    from hazewatch.frames.video import VideoFrame
+
+_VIDEO_BATCH = 4
+
+Result = tuple[Plan, Detections, dict[str, bytes]]  # the last is for scoring, by fingerprint
+
+
+class DetectWorker(Worker):
+    def __init__(self, setup: Setup, job: Detecting) -> None:
+        super().__init__(setup)
+        self.job = job
+        self.chain = Chain(
+            open_detector(job.detector, setup.device, job.size), job.classes, job.tile
+        )
+        self._rivals = {
+            method.fingerprint: open_dehazer(method.name, setup.device)
+            for method in job.compared
+            if method.fingerprint != setup.dehazer.fingerprint
+        }
+
+    def process(self, files: list[Found]) -> list[FileRecord]:
+        records: list[FileRecord] = []
+        images: list[tuple[Found, Picture, datetime | None]] = []
+        for file in files:
+            if is_video(file.name):
+                records.append(self.attempt(file, self._video))
+            elif is_geotiff(self.setup.root / file.name):
+                records.append(self.attempt(file, self._scene))
+            else:
+                try:
+                    images.append((file, *self._read(file)))
+                except FrameError as error:
+                    records.append(self.failure(file, error))
+        results = self._detect([picture for _, picture, _ in images])
+        for (file, picture, captured_at), (plan, found, candidates) in zip(
+            images, results, strict=True
+        ):
+            frame = describe((picture.width, picture.height), captured_at, plan, _objects(found))
+            try:
+                self._write_labels(file, picture, found)
+                self._draw_image(file, plan, found)
+                records.append(FileRecord(file, [frame], candidates=candidates))
+            except FrameError as error:
+                records.append(self.failure(file, error))
+        return records
+
+    def _read(self, file: Found) -> tuple[Picture, datetime | None]:
+        frame = read_frame(self.setup.root / file.name, self.chain.long_side)
+        picture = self.chain.reduced(Picture.of_frame(frame))
+        return picture, self.setup.conventions.captured_at(file.name, frame.exif)
+
+    def _detect(self, pictures: list[Picture]) -> list[Result]:
+        thumbnails = [picture.thumbnail for picture in pictures]
+        plans = self.dehazer.plan(thumbnails)
+        if not self.job.compared:
+            found = self.chain.detect(pictures, self.dehazer, plans, self.job.confidence)
+            return [(plan, objects, {}) for plan, objects in zip(plans, found, strict=True)]
+        ours = self.setup.dehazer.fingerprint
+        variants = {ours: self.chain.detect(pictures, self.dehazer, plans, SCORING_CONFIDENCE)}
+        for key, rival in self._rivals.items():
+            variants[key] = self.chain.detect(
+                pictures, rival, rival.plan(thumbnails), SCORING_CONFIDENCE
+            )
+        return [
+            (
+                plan,
+                variants[ours][number].above(self.job.confidence),
+                {key: found[number].packed() for key, found in variants.items()},
+            )
+            for number, plan in enumerate(plans)
+        ]
+
+    def _scene(self, file: Found) -> FileRecord:
+        with open_scene(self.setup.root / file.name, self.setup.bands) as scene:
+            picture = Picture(scene.overview, scene.width, scene.height, scene.read)
+            [(plan, found, candidates)] = self._detect([self.chain.reduced(picture)])
+            rings = scene.longitudes_and_latitudes(found.outlines().reshape(-1, 2))
+        self._write_labels(file, picture, found)
+        if self.job.draw:
+            scale = len(picture.pixels) / picture.height
+            drawn = draw(self.dehazer.apply(plan, picture.pixels), found.moved((scale, scale)))
+            write_whole(self.target("drawn", f"{file.name}.jpg"), encode_jpeg(drawn))
+        captured_at = self.setup.conventions.captured_at(file.name)
+        frame = describe((picture.width, picture.height), captured_at, plan, _objects(found, rings))
+        return FileRecord(file, [frame], candidates=candidates)
+
+    def _video(self, file: Found) -> FileRecord:
+        from hazewatch.frames.video import Video
+
+        video, smooth, spool = Video(self.setup.root / file.name), Smoother(), self.spool(file)
+        start = self.setup.conventions.captured_at(file.name, created=video.created)
+        Planned = tuple[int, float, Picture, Plan]
+
+        def plan_for(frame: "VideoFrame") -> Planned:
+            picture = self.chain.reduced(Picture.of(frame.pixels))
+            [plan] = self.dehazer.plan([picture.thumbnail])
+            return (
+                frame.number,
+                frame.seconds,
+                picture,
+                smooth(plan, picture.thumbnail, frame.seconds),
+            )
+
+        def detect(batch: list[Planned]) -> list[tuple[Planned, Detections]]:
+            _, _, pictures, plans = zip(*batch, strict=True)
+            found = self.chain.detect(pictures, self.dehazer, plans, self.job.confidence)
+            return list(zip(batch, found, strict=True))
+
+        with spool.filling() as keep:
+
+            def note(planned: Planned, found: Detections) -> tuple[Plan, Detections]:
+                number, seconds, picture, plan = planned
+                size = picture.width, picture.height
+                keep(describe(size, start, plan, _objects(found), number, seconds))
+                return plan, found
+
+            if self.job.draw:
+                with replacing(self.target("drawn", file.name)) as partial:
+                    video.rewrite(partial, self._drawing(lambda f: note(*detect([plan_for(f)])[0])))
+            else:
+                batches = batched(map(plan_for, video.frames(self.job.stride)), _VIDEO_BATCH)
+                for results in map_on_cores(detect, batches):
+                    for planned, found in results:
+                        note(planned, found)
+        return FileRecord(file, spool)
+
+    def _drawing(
+        self, examine: Callable[["VideoFrame"], tuple[Plan, Detections]]
+    ) -> Callable[["VideoFrame"], Pixels]:
+        """Draws on every frame of a video; between strides, the last boxes stay."""
+        latest: list[tuple[Plan, Detections]] = []
+
+        def change(frame: "VideoFrame") -> Pixels:
+            if frame.number % self.job.stride == 0:
+                latest[:] = [examine(frame)]
+            [(plan, found)] = latest
+            return draw(self.dehazer.apply(plan, frame.pixels), found)
+
+        return change
+
+    def _draw_image(self, file: Found, plan: Plan, found: Detections) -> None:
+        if self.job.draw:
+            frame = read_frame(self.setup.root / file.name)
+            drawn = draw(self.dehazer.apply(plan, frame.pixels), found)
+            in_colour = replace(frame, grey=False, alpha=None, profile=None)
+            write_whole(self.target("drawn", file.name), encode_like(in_colour, drawn))
+
+    def _write_labels(self, file: Found, picture: Picture, found: Detections) -> None:
+        if not self.job.yolo:
+            return
+        shares = found.moved((1 / picture.width, 1 / picture.height))
+        low, high = shares.boxes[:, :2], shares.boxes[:, 2:]
+        rows = (
+            np.hstack([(low + high) / 2, high - low]) if shares.corners is None else shares.corners
+        )
+        lines = (
+            f"{self.chain.detector.classes.index(name)} {' '.join(f'{n:.6f}' for n in row.flat)}\n"
+            for name, row in zip(found.classes, rows, strict=True)
+        )
+        path = self.setup.root / file.name
+        twins = (path.with_suffix(each) for s in IMAGE_SUFFIXES for each in (s, s.upper()))
+        shares_stem = any(twin.exists() and not twin.samefile(path) for twin in twins)
+        stem = file.name if shares_stem else file.name.rpartition(".")[0]
+        write_whole(self.target("labels", f"{stem}.txt"), "".join(lines))
+
+
+def _objects(found: Detections, rings: np.ndarray | None = None) -> list[ObjectRecord]:
+    corners: list[str | None] = [None] * len(found)
+    places = corners.copy()
+    if found.corners is not None:
+        corners = [" ".join(f"{value:.1f}" for value in each.flat) for each in found.corners]
+    if rings is not None:
+        places = [json.dumps(ring) for ring in rings.round(8).reshape(-1, 4, 2).tolist()]
+    confidences = found.confidences.astype(float).round(4).tolist()
+    boxes = found.boxes.astype(float).round(1).T.tolist()
+    return list(map(ObjectRecord, found.classes, confidences, *boxes, corners, places))

@@ -1,0 +1,73 @@
+"""Handing batches of files to workers: threads here, or a Dask cluster."""
+
+import contextlib
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from functools import lru_cache, partial
+
+from hazewatch.archive.dehaze_worker import DehazeWorker
+from hazewatch.archive.detect_worker import DetectWorker
+from hazewatch.archive.records import FileRecord, Setup
+from hazewatch.archive.worker import Worker
+from hazewatch.errors import HazewatchError, missing_extra
+from hazewatch.frames.finding import Found
+from hazewatch.parallel import batched, cores, map_ahead, threads
+from hazewatch.runtime import choose_device
+
+_loading = threading.Lock()
+
+
+def worker_for(setup: Setup) -> Worker:
+    """One worker a process, whose networks all its threads share."""
+    with _loading:
+        return _load(setup)
+
+
+@lru_cache(maxsize=1)
+def _load(setup: Setup) -> Worker:
+    return DetectWorker(setup, setup.detecting) if setup.detecting else DehazeWorker(setup)
+
+
+def process_batch(setup: Setup, files: list[Found]) -> list[FileRecord]:
+    if not setup.root.exists():
+        raise HazewatchError(f"{setup.root}: gone, or not visible to a worker (is it mounted?)")
+    return worker_for(setup).process(files)
+
+
+def process_files(
+    setup: Setup, files: Iterable[Found], count: int, workers: int | None, scheduler: str | None
+) -> Iterator[FileRecord]:
+    with _cluster(scheduler, workers) if scheduler else _local(workers) as (executor, slots):
+        if setup.detecting and setup.detecting.tile:
+            size = 1  # these frames are held at full size
+        else:
+            most = 16 if scheduler or choose_device(setup.device) == "cuda" else 4
+            size = min(max(count // (4 * slots), 1), most)
+        batches = batched(files, size)
+        for records in map_ahead(executor, partial(process_batch, setup), batches, 4 * slots):
+            yield from records
+
+
+@contextlib.contextmanager
+def _local(workers: int | None) -> Iterator[tuple[Executor, int]]:
+    with threads(workers or cores()) as executor:
+        yield executor, workers or cores()
+
+
+@contextlib.contextmanager
+def _cluster(address: str, workers: int | None) -> Iterator[tuple[Executor, int]]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise missing_extra("--scheduler", "dask") from error
+    try:
+        client = Client(address, timeout=15, set_as_default=False)
+        client.wait_for_workers(1, timeout=60)
+    except (OSError, ValueError) as error:
+        raise HazewatchError(f"--scheduler {address}: no scheduler with workers there") from error
+    with client:
+        try:
+            yield client.get_executor(pure=False), workers or sum(client.nthreads().values())
+        except KilledWorker as error:
+            raise HazewatchError(f"{address}: one batch keeps killing workers: {error}") from error

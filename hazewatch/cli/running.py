@@ -1,0 +1,51 @@
+"""Running a job from the command line: errors become one line and an exit code."""
+
+import contextlib
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from hazewatch.errors import HazewatchError
+
+if TYPE_CHECKING:
+    from hazewatch.reports.console import ConsoleWatcher
+
+SOME_FAILED = 3
+INTERRUPTED = 130
+
+
+def run_command(name: str, config: Path | None, options: dict[str, Any]) -> None:
+    from hazewatch.configuration import DEFAULT_FILE, configure
+
+    with reporting() as console:
+        settings = configure(
+            name, config or (DEFAULT_FILE if DEFAULT_FILE.exists() else None), options
+        )
+        console.quiet = settings.quiet
+        summary = import_module(f"hazewatch.jobs.{name}").run(settings, console)
+        console.show(summary, settings.json)
+    if summary.failed:
+        raise typer.Exit(SOME_FAILED)
+
+
+@contextlib.contextmanager
+def reporting() -> Iterator["ConsoleWatcher"]:
+    from hazewatch.reports.console import ConsoleWatcher
+
+    console = ConsoleWatcher()
+    try:
+        yield console
+    except HazewatchError as error:
+        console.error(str(error))
+        raise typer.Exit(error.exit_code) from None
+    except OSError as error:  # a full disk, a folder that may not be written to
+        console.error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        raise typer.Exit(HazewatchError.exit_code) from None
+    except KeyboardInterrupt:
+        console.problem("Stopped. The same command carries on from here.")
+        raise typer.Exit(INTERRUPTED) from None
+    finally:
+        console.end_progress()

@@ -1,0 +1,140 @@
+"""Every dehazing method behind one interface: look at a thumbnail, then apply the plan."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from hazewatch.dehazing import classic
+from hazewatch.dehazing.correction import Correction, Window
+from hazewatch.dehazing.haze_index import judge_haze
+from hazewatch.dehazing.weights import Weights, open_weights
+from hazewatch.files import sha256
+from hazewatch.frames.pixels import THUMBNAIL_SIDE, Pixels, Thumbnail, thumbnail_of, to_8_bits
+from hazewatch.runtime import Blueprint, Network, open_network
+from hazewatch.settings import Device
+
+_BASELINES: dict[str, Callable[[Pixels], Pixels]] = {
+    "clahe": classic.clahe,
+    "dark-channel": classic.dark_channel_prior,
+}
+_TILE = 512
+_MARGIN = 64  # more than the 47 pixels that the paper's generator can see, so tiles have no seams
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a dehazer makes of one frame."""
+
+    haze: float | None
+    strength: float  # at 0 the frame passes through unchanged
+    correction: Correction | None = None  # already faded; only the fast preset has one
+
+
+class Dehazer:
+    """Leaves every frame as it is. The methods below override one step or both."""
+
+    windowed = True  # whether parts of a scene can be treated one by one, without seams
+
+    def plan(self, thumbnails: Sequence[Thumbnail]) -> list[Plan]:
+        return [Plan(judge_haze(thumbnail).index, 0) for thumbnail in thumbnails]
+
+    def apply(self, plan: Plan, pixels: Pixels, window: Window | None = None) -> Pixels:
+        return plan.correction.apply(pixels, window) if plan.correction else pixels
+
+    def __call__(self, pixels: Pixels) -> Pixels:
+        return self.apply(self.plan([thumbnail_of(pixels)])[0], pixels)
+
+
+def open_dehazer(name: str, device: Device = "auto") -> Dehazer:
+    if name == "none":
+        return Dehazer()
+    if name in _BASELINES:
+        return _Baseline(name)
+    weights = open_weights(name)
+    return (_Fast if weights.preset == "fast" else _Paper)(weights, device)
+
+
+def dehazer_fingerprint(name: str) -> str:
+    return name if name in ("none", *_BASELINES) else sha256(open_weights(name).path)
+
+
+class _Baseline(Dehazer):
+    """Applied to every frame, hazy or not, as the methods were published."""
+
+    windowed = False
+
+    def __init__(self, name: str) -> None:
+        self._method = _BASELINES[name]
+
+    def plan(self, thumbnails: Sequence[Thumbnail]) -> list[Plan]:
+        return [Plan(judge_haze(thumbnail).index, 1) for thumbnail in thumbnails]
+
+    def apply(self, plan: Plan, pixels: Pixels, window: Window | None = None) -> Pixels:
+        return self._method(pixels)
+
+
+class _Fast(Dehazer):
+    def __init__(self, weights: Weights, device: Device) -> None:
+        self._network = _open_generator(weights, device)
+
+    def plan(self, thumbnails: Sequence[Thumbnail]) -> list[Plan]:
+        hazes = [judge_haze(thumbnail) for thumbnail in thumbnails]
+        plans = [Plan(haze.index, haze.strength) for haze in hazes]
+        if hazy := [number for number, haze in enumerate(hazes) if haze.strength]:
+            outputs = self._network(np.stack([thumbnails[number] for number in hazy]))
+            for number, fields in zip(hazy, outputs, strict=True):
+                haze, correction = hazes[number], Correction(fields[..., :3], fields[..., 3:])
+                if _is_monochrome(thumbnails[number]):
+                    correction = correction.colourless()
+                plans[number] = Plan(haze.index, haze.strength, correction.faded(haze.strength))
+        return plans
+
+
+class _Paper(Dehazer):
+    windowed = False
+
+    def __init__(self, weights: Weights, device: Device) -> None:
+        self._network = _open_generator(weights, device)
+
+    def plan(self, thumbnails: Sequence[Thumbnail]) -> list[Plan]:
+        return [Plan(haze.index, haze.strength) for haze in map(judge_haze, thumbnails)]
+
+    def apply(self, plan: Plan, pixels: Pixels, window: Window | None = None) -> Pixels:
+        if not plan.strength:
+            return pixels
+        height, width = pixels.shape[:2]
+        top_level, monochrome = np.iinfo(pixels.dtype).max, _is_monochrome(thumbnail_of(pixels))
+        padding = (0, -height % _MARGIN, 0, -width % _MARGIN)  # few shapes, so few compilations
+        padded = cv2.copyMakeBorder(to_8_bits(pixels), *padding, cv2.BORDER_REFLECT)
+        clear = np.empty_like(pixels)
+        for top in range(0, height, _TILE):
+            for left in range(0, width, _TILE):
+                y, x = min(top, _MARGIN), min(left, _MARGIN)
+                seen = padded[top - y : top + _TILE + _MARGIN, left - x : left + _TILE + _MARGIN]
+                change = self._network(np.ascontiguousarray(seen)[None])[0] - seen / np.float32(255)
+                if monochrome:
+                    change = change.mean(axis=2, keepdims=True)
+                tile = np.s_[top : top + _TILE, left : left + _TILE]
+                rows, columns = pixels[tile].shape[:2]
+                change = change[y : y + rows, x : x + columns] * (plan.strength * top_level)
+                clear[tile] = (pixels[tile] + change).clip(0, top_level).round()
+        return clear
+
+
+def _open_generator(weights: Weights, device: Device) -> Network:
+    def build() -> tuple:
+        from hazewatch.dehazing.generator import Inference
+
+        return Inference(weights.load()), {}
+
+    code = Path(__file__).with_name("generator.py")
+    return open_network(Blueprint(weights.path, code, build, THUMBNAIL_SIDE, exact=True), device)
+
+
+def _is_monochrome(thumbnail: Thumbnail) -> bool:
+    """Infrared and grey frames, give or take what JPEG does to them, must not gain a colour."""
+    red, green, blue = cv2.split(thumbnail)
+    return max(cv2.norm(red, green, cv2.NORM_INF), cv2.norm(blue, green, cv2.NORM_INF)) <= 3

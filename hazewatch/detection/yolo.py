@@ -1,0 +1,93 @@
+"""Ultralytics YOLO on the fast runtime, with the same letterbox and suppression as stock."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from hazewatch.detection.detections import Detections
+from hazewatch.frames.pixels import Pixels, fitted_size
+from hazewatch.runtime import Blueprint, open_network
+from hazewatch.settings import Device
+
+MAX_OVERLAP = 0.7
+MAX_DETECTIONS = 1000  # in one frame or tile
+_PADDING = (114, 114, 114)
+
+
+class OtherHead(Exception):
+    """The model is one that only Ultralytics' own predictor can run."""
+
+
+class Yolo:
+    def __init__(self, path: Path, device: Device, size: int | None) -> None:
+        def build() -> tuple:
+            from hazewatch.detection.yolo_network import Candidates, has_yolo_head, load_yolo
+
+            yolo = load_yolo(path)
+            if not has_yolo_head(yolo) or (module := Candidates(yolo)).facts["final"]:
+                raise OtherHead
+            return module, module.facts
+
+        code = Path(__file__).with_name("yolo_network.py")
+        self._network = open_network(Blueprint(path, code, build, 320, exact=False), device)
+        facts = self._network.facts
+        self.classes = tuple(facts["classes"])
+        self._stride, self._oriented = facts["stride"], facts["oriented"]
+        self.size: int = -(-(size or facts["size"]) // self._stride) * self._stride
+
+    def __call__(
+        self, frames: Sequence[Pixels], confidence: float, wanted: Sequence[int]
+    ) -> list[Detections]:
+        # Only frames of one shape share a batch, so none is padded to fit another.
+        by_shape = defaultdict(list)
+        for number, frame in enumerate(frames):
+            by_shape[frame.shape[:2]].append(number)
+        found = {}
+        for (height, width), numbers in by_shape.items():
+            size = fitted_size(width, height, self.size)
+            spare_x, spare_y = (-length % self._stride for length in size)
+            left, top = spare_x // 2, spare_y // 2
+            border = (top, spare_y - top, left, spare_x - left, cv2.BORDER_CONSTANT)
+            resized = (cv2.resize(frames[number], size) for number in numbers)
+            batch = np.stack(
+                [cv2.copyMakeBorder(each, *border, value=_PADDING) for each in resized]
+            )
+            for number, rows in zip(numbers, self._network(batch), strict=True):
+                kept = self._suppress(rows, confidence, wanted).moved(shift=(-left, -top))
+                found[number] = kept.moved((width / size[0], height / size[1])).within(
+                    width, height
+                )
+        return [found[number] for number in range(len(frames))]
+
+    def _suppress(self, rows: NDArray, confidence: float, wanted: Sequence[int]) -> Detections:
+        scores = rows[4 : 4 + len(self.classes)]
+        best = scores.max(axis=0)
+        likely = np.flatnonzero(best >= confidence)
+        indices = scores[:, likely].argmax(axis=0)
+        chosen = np.isin(indices, wanted)
+        likely, indices = likely[chosen], indices[chosen]
+        centres, sizes, confidences = rows[:2, likely].T, rows[2:4, likely].T, best[likely]
+        corners = None
+        if self._oriented:
+            rectangles = list(
+                zip(centres, sizes, np.degrees(rows[-1, likely]).tolist(), strict=True)
+            )
+            apart = 4.0 * self.size  # moves classes away from each other
+            spread = [
+                (c + i * apart, s, a) for (c, s, a), i in zip(rectangles, indices, strict=True)
+            ]
+            kept = cv2.dnn.NMSBoxesRotated(spread, confidences, 0, MAX_OVERLAP)
+        else:
+            boxes = np.hstack([centres - sizes / 2, sizes])
+            kept = cv2.dnn.NMSBoxesBatched(boxes, confidences, indices, 0, MAX_OVERLAP)
+        kept = np.array(kept, int)[:MAX_DETECTIONS]
+        low, high = centres[kept] - sizes[kept] / 2, centres[kept] + sizes[kept] / 2
+        if self._oriented:
+            corners = np.array([cv2.boxPoints(rectangles[k]) for k in kept], "f4").reshape(-1, 4, 2)
+            low, high = corners.min(axis=1), corners.max(axis=1)
+        classes = tuple(self.classes[index] for index in indices[kept].tolist())
+        return Detections(np.hstack([low, high]), confidences[kept], classes, corners)

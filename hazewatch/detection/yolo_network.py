@@ -1,0 +1,77 @@
+"""Ultralytics models as torch modules: loaded quietly and safely, and cut down for the runtime."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from hazewatch.errors import HazewatchError
+from hazewatch.files import cache_folder
+
+
+def import_ultralytics() -> Any:
+    """No analytics, no installs, no arbitrary unpickling, and the user's settings left alone."""
+    os.environ.update(
+        YOLO_OFFLINE="1",
+        YOLO_AUTOINSTALL="0",
+        YOLO_VERBOSE="0",
+        ULTRALYTICS_SAFE_LOAD="1",
+        YOLO_CONFIG_DIR=str(cache_folder()),
+    )
+    import ultralytics
+
+    logging.getLogger("ultralytics").setLevel(logging.CRITICAL)
+    return ultralytics
+
+
+def load_yolo(path: Path) -> Any:
+    ultralytics = import_ultralytics()
+    try:
+        yolo = ultralytics.YOLO(path)
+        task = yolo.task
+    except Exception as error:  # unpickling a wrong file can raise anything
+        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        raise HazewatchError(f"{path}: Ultralytics cannot load it ({cause[:200]})") from error
+    if task not in ("detect", "obb"):
+        raise HazewatchError(f"{path}: this is a {task} model; pass a detection model")
+    return yolo
+
+
+def has_yolo_head(yolo: Any) -> bool:
+    """Whether it is a torch model that ends in plain or oriented boxes on a grid."""
+    heads = ("Detect", "v10Detect", "OBB", "OBB26")
+    return isinstance(yolo.model, nn.Module) and type(yolo.model.model[-1]).__name__ in heads
+
+
+def describe(yolo: Any) -> dict[str, Any]:
+    size = yolo.overrides.get("imgsz") or 640
+    return {
+        "classes": [yolo.names[index] for index in range(len(yolo.names))],
+        "size": size if isinstance(size, int) else max(size),
+    }
+
+
+class Candidates(nn.Module):
+    """8-bit RGB (batch, height, width, 3) to (batch, rows, candidates).
+
+    The rows are the centre's x and y, width, height, a score per class and, if oriented, the angle.
+    """
+
+    def __init__(self, yolo: Any) -> None:
+        super().__init__()
+        model = yolo.model.float().eval()
+        model.end2end = False  # as stock prediction does, where the checkpoint has both heads
+        self.model = model.fuse(verbose=False)
+        head = self.model.model[-1]
+        head.dynamic = True  # or the export would keep the grid of the example's size
+        self.facts = describe(yolo) | {
+            "stride": int(head.stride.max()),
+            "oriented": yolo.task == "obb",
+            "final": bool(head.end2end),
+        }
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.model(pixels.permute(0, 3, 1, 2).to(torch.float32) / 255)[0]
