@@ -34,7 +34,7 @@ def configure(command: str, config: Path | str | None, options: Mapping[str, Any
     for key in {"since", "until"} & values.keys():
         values[key] = values[key] and str(values[key])  # TOML and Python have dates of their own
     try:
-        return _adapter(kind).validate_python(values)
+        return _adapter(command).validate_python(values)
     except ValidationError as invalid:
         problem = invalid.errors()[0]
     key = ".".join(map(str, problem["loc"]))
@@ -49,8 +49,8 @@ def configure(command: str, config: Path | str | None, options: Mapping[str, Any
 
 
 @functools.cache
-def _adapter(kind: type) -> TypeAdapter:
-    return TypeAdapter(kind)
+def _adapter(command: str) -> TypeAdapter:
+    return TypeAdapter(COMMANDS[command])
 
 
 def _keys(kind: type) -> set[str]:

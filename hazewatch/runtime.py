@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 _KEPT_SHAPES = 6  # a network compiled for one input shape is faster, but takes memory
 
+_compiling = threading.Lock()
+
 Facts = dict[str, Any]
 
 
@@ -41,7 +43,7 @@ class Blueprint:
     code: Path  # the file that defines it: a change there is a new export
     build: Callable[[], tuple["nn.Module", Facts]]  # facts are kept beside the export
     example_side: int
-    exact: bool  # needs 32-bit arithmetic
+    half: bool  # whether half precision is enough on CUDA
 
 
 class Network(Protocol):
@@ -77,7 +79,7 @@ def _has_gpu_driver() -> bool:
 class _OnCuda:
     def __init__(self, blueprint: Blueprint) -> None:
         module, self.facts = blueprint.build()
-        self._module, self._half = module.cuda(), not blueprint.exact
+        self._module, self._half = module.cuda(), blueprint.half
         self._lock = threading.Lock()  # Ultralytics' head keeps state for the last input shape
 
     def __call__(self, batch: NDArray[np.uint8]) -> NDArray[np.float32]:
@@ -101,14 +103,15 @@ class _OnCpu:
                 write_json(facts, _export(blueprint, self._export))
         self.facts: Facts = json.loads(facts.read_bytes())
         self._core = openvino.Core()
-        self._options = {"NUM_STREAMS": cores(), "ENABLE_CPU_PINNING": False} | (
-            {"INFERENCE_PRECISION_HINT": "f32"} if blueprint.exact else {}
-        )
-        self._lock = threading.Lock()
+        self._options = {
+            "NUM_STREAMS": cores(),
+            "ENABLE_CPU_PINNING": False,
+            "INFERENCE_PRECISION_HINT": "f32",  # bf16 rounds away the faint contrast left in fog
+        }
         self._compiled = lru_cache(_KEPT_SHAPES)(self._compile)
 
     def __call__(self, batch: NDArray[np.uint8]) -> NDArray[np.float32]:
-        with self._lock:
+        with _compiling:
             model, idle = self._compiled(batch.shape[1:])
             request = idle.pop() if idle else model.create_infer_request()
         outputs = [request.infer(frame[None], share_inputs=True)[0] for frame in batch]
@@ -118,7 +121,11 @@ class _OnCpu:
     def _compile(self, shape: tuple[int, ...]) -> tuple[Any, list[Any]]:
         model = self._core.read_model(self._export)
         model.reshape([1, *shape])
-        return self._core.compile_model(model, "CPU", self._options), []
+        compiled = self._core.compile_model(model, "CPU", self._options)
+        # OpenVINO's bindings deadlock if two threads make a process's first call at once.
+        request = compiled.create_infer_request()
+        request.infer(np.zeros((1, *shape), np.uint8), share_inputs=True)
+        return compiled, [request]
 
 
 def _export(blueprint: Blueprint, target: Path) -> Facts:

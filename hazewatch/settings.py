@@ -67,7 +67,7 @@ class DehazeSettings(ArchiveSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class DetectSettings(ArchiveSettings):
-    """Dehaze, then detect objects; score the result with --map-report."""
+    """Dehaze, detect objects, and score with --map-report."""
 
     dehazer: tuple[str, ...] = option(
         ("detect",), f"{_DEHAZERS}. Repeat it with --map-report to compare.", min_length=1
@@ -123,6 +123,10 @@ class TrainingSet:
     annotations: Path | None = None
     share: float = option(1.0, "How often it is drawn, relative to the other sets.", gt=0)
     unhazed: float = option(0.15, "The share of clear images that stay clear.", ge=0, le=1)
+    transplant: float = option(
+        0.0, "The share of pairs whose haze goes on another scene.", ge=0, le=1
+    )
+    taught: bool = option(False, "Hazy images alone: take what --start makes of them as clear.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,17 +154,18 @@ class TrainSettings(NetworkSettings):
     detector: str | None = option(None, "A frozen detector to tune the dehazer for.")
     start: str | None = option(None, "Weights to fine-tune: view, detect, aerial or a file.")
     preset: Preset = option("fast", "The generator's form, unless --start sets it.")
-    width: int = option(12, "Channels of the first layer, unless --start sets it.", ge=2, le=256)
+    width: int = option(16, "Channels of the first layer, unless --start sets it.", ge=2, le=256)
     steps: int = option(2000, "How many steps to train for.", ge=1)
     minutes: float | None = option(None, "Train for this long instead.", gt=0)
     batch: int = option(16, "Images in a step.", ge=1)
-    size: int = option(128, "Side of the training crops.", ge=32, multiple_of=4)
-    learning_rate: float | None = option(None, "Default: 0.001, or 0.0002 with --start.", gt=0)
+    size: int = option(128, "Side of the training crops.", ge=64, multiple_of=4)
+    learning_rate: float | None = option(None, "Default: 0.002, or 0.0004 with --start.", gt=0)
     seed: int = option(0, "The same seed gives the same weights.", ge=0)
     haze: HazeMode = option("ground", "The kind of haze that is synthesized.")
     max_gain: float = option(5.0, "Synthetic haze is only to be thinned this many times.", ge=1)
+    contrast: bool = option(False, "Aim for clear pictures with their local contrast raised.")
     critic_batch: int = option(2, "Images of a step that the paper's four losses see.", ge=1)
-    critic_size: int = option(64, "Side of the crops that they see.", ge=32)
+    critic_size: int = option(64, "Side of the crops that they see.", ge=64)
     detector_batch: int = option(2, "Labelled frames in a step.", ge=1)
     detector_size: int = option(640, "Their longer side.", ge=64, multiple_of=32)
     validate_every: int = option(250, "Steps between validations and checkpoints.", ge=1)

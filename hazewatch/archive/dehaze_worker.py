@@ -69,8 +69,9 @@ class DehazeWorker(Worker):
                 with replacing(target) as partial:
                     scene.rewrite(partial, change)
             else:
-                for each in (*sidecars(path), path):
-                    copy_whole(each, target.with_name(each.name))
+                copy_whole(path, target)
+        for each in sidecars(path):
+            copy_whole(each, target.with_name(each.name))
         return FileRecord(
             file, [describe(size, self.setup.conventions.captured_at(file.name), plan)]
         )

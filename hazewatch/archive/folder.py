@@ -34,8 +34,9 @@ def default_out(command: str, source: Path) -> Path:
     """runs/COMMAND/NAME, with as much of the source's path as tells it from other sources."""
     source = source.resolve()
     digest = hashlib.sha256(os.fsencode(source)).hexdigest()[:8]
-    names = [source.name, f"{source.parent.name}-{source.name}", f"{source.name}-{digest}"]
-    folders = [RUNS / command / name for name in names[source.name.lower() in _VAGUE_NAMES :]]
+    name = source.stem if source.is_file() else source.name
+    names = [name, f"{source.parent.name}-{name}", f"{name}-{digest}"]
+    folders = [RUNS / command / each for each in names[name.lower() in _VAGUE_NAMES :]]
     owners = [_read_run(folder).get("source") for folder in folders]
     for wanted in (str(source), None):
         if wanted in owners:

@@ -30,7 +30,10 @@ class Worker:
 
     def failure(self, file: Found, error: FrameError) -> FileRecord:
         frame = FrameRecord(0, None, _iso(self.setup.conventions.captured_at(file.name)))
-        from_system = isinstance(error.__cause__, OSError) and error.__cause__.errno is not None
+        cause = error.__cause__
+        from_system = isinstance(cause, ImportError | PermissionError) or (
+            type(cause) is OSError and cause.errno is not None
+        )
         return FileRecord(file, [frame], error.cause, retry=from_system)
 
     def target(self, *parts: str) -> Path:

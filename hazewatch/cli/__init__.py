@@ -26,7 +26,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")
 
 @app.command()
 def status(folder: Results, json: Json = False) -> None:
-    """Show each camera's frames done and failed, and the time of its last."""
+    """Show each camera's frames done and failed, and its last."""
     from hazewatch.jobs import results
 
     with reporting() as console:

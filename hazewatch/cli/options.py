@@ -42,4 +42,7 @@ def _annotation(field: dataclasses.Field) -> Any:
     description, default = field.metadata["description"], field.default
     if default not in (None, False, dataclasses.MISSING):
         description += f" Default: {default[0] if isinstance(default, tuple) else default}."
-    return Annotated[kind | None, typer.Option(help=description, show_default=False)]
+    metavar = "NAME" if kind == list[str] else "R G B" if field.name == "bands" else None
+    return Annotated[
+        kind | None, typer.Option(help=description, metavar=metavar, show_default=False)
+    ]

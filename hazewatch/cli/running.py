@@ -1,6 +1,8 @@
 """Running a job from the command line: errors become one line and an exit code."""
 
 import contextlib
+import os
+import signal
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -35,7 +37,14 @@ def run_command(name: str, config: Path | None, options: dict[str, Any]) -> None
 def reporting() -> Iterator["ConsoleWatcher"]:
     from hazewatch.reports.console import ConsoleWatcher
 
+    def stop(*_: object) -> None:
+        # Every job survives a kill, so there is no need to wait for a worker deep in a video.
+        console.end_progress()
+        console.problem("Stopped. The same command carries on from here.")
+        os._exit(INTERRUPTED)
+
     console = ConsoleWatcher()
+    usual = signal.signal(signal.SIGINT, stop)
     try:
         yield console
     except HazewatchError as error:
@@ -44,8 +53,6 @@ def reporting() -> Iterator["ConsoleWatcher"]:
     except OSError as error:  # a full disk, a folder that may not be written to
         console.error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         raise typer.Exit(HazewatchError.exit_code) from None
-    except KeyboardInterrupt:
-        console.problem("Stopped. The same command carries on from here.")
-        raise typer.Exit(INTERRUPTED) from None
     finally:
+        signal.signal(signal.SIGINT, usual)
         console.end_progress()

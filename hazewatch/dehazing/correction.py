@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from hazewatch.frames.pixels import Pixels
 
+SAMPLED_SIDE = 128  # the fast generator predicts a correction from this many rows and columns
 _STRIP_VALUES = 80_000  # three float strips of this size stay in a core's own cache
 
 
@@ -59,16 +60,19 @@ class Correction:
         first = (weights > 0).argmax(axis=1).tolist()
         hazy = pixels.reshape(height, -1)
         clear = np.empty(hazy.shape, hazy.dtype)
-        step = max(_STRIP_VALUES // hazy.shape[1], 1)
+        step = min(max(_STRIP_VALUES // hazy.shape[1], 1), height)
+        buffers = np.empty((3, step, hazy.shape[1]), np.float32)
         for start in range(0, height, step):
             end = min(start + step, height)
             used = slice(first[start], first[end - 1] + 2)
-            mix = weights[start:end, used]
-            strip = mix @ offset[used]
-            cv2.accumulateProduct(mix @ gain[used], hazy[start:end].astype(np.float32), strip)
+            values, gains, strip = buffers[:, : end - start]
+            np.copyto(values, hazy[start:end])
+            np.matmul(weights[start:end, used], gain[used], out=gains)
+            np.matmul(weights[start:end, used], offset[used], out=strip)
+            cv2.accumulateProduct(gains, values, strip)
             if clear.dtype == np.uint8:
                 cv2.threshold(strip, 0, 0, cv2.THRESH_TOZERO, dst=strip)
                 cv2.convertScaleAbs(strip, dst=clear[start:end])
             else:
-                clear[start:end] = strip.clip(0, 65_535).round()
+                cv2.add(strip, 0.0, dst=clear[start:end], dtype=cv2.CV_16U)
         return clear.reshape(pixels.shape)

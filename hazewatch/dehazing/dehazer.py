@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 from hazewatch.dehazing import classic
-from hazewatch.dehazing.correction import Correction, Window
+from hazewatch.dehazing.correction import SAMPLED_SIDE, Correction, Window
 from hazewatch.dehazing.haze_index import judge_haze
 from hazewatch.dehazing.weights import Weights, open_weights
 from hazewatch.files import sha256
-from hazewatch.frames.pixels import THUMBNAIL_SIDE, Pixels, Thumbnail, thumbnail_of, to_8_bits
+from hazewatch.frames.pixels import Pixels, Thumbnail, thumbnail_of, to_8_bits
 from hazewatch.runtime import Blueprint, Network, open_network
 from hazewatch.settings import Device
 
@@ -84,10 +84,11 @@ class _Fast(Dehazer):
         hazes = [judge_haze(thumbnail) for thumbnail in thumbnails]
         plans = [Plan(haze.index, haze.strength) for haze in hazes]
         if hazy := [number for number, haze in enumerate(hazes) if haze.strength]:
-            outputs = self._network(np.stack([thumbnails[number] for number in hazy]))
-            for number, fields in zip(hazy, outputs, strict=True):
+            samples = [_sampled(thumbnails[number]) for number in hazy]
+            outputs = self._network(np.stack(samples))
+            for number, seen, fields in zip(hazy, samples, outputs, strict=True):
                 haze, correction = hazes[number], Correction(fields[..., :3], fields[..., 3:])
-                if _is_monochrome(thumbnails[number]):
+                if _is_monochrome(seen):
                     correction = correction.colourless()
                 plans[number] = Plan(haze.index, haze.strength, correction.faded(haze.strength))
         return plans
@@ -106,7 +107,10 @@ class _Paper(Dehazer):
         if not plan.strength:
             return pixels
         height, width = pixels.shape[:2]
-        top_level, monochrome = np.iinfo(pixels.dtype).max, _is_monochrome(thumbnail_of(pixels))
+        top_level, monochrome = (
+            np.iinfo(pixels.dtype).max,
+            _is_monochrome(_sampled(to_8_bits(pixels))),
+        )
         padding = (0, -height % _MARGIN, 0, -width % _MARGIN)  # few shapes, so few compilations
         padded = cv2.copyMakeBorder(to_8_bits(pixels), *padding, cv2.BORDER_REFLECT)
         clear = np.empty_like(pixels)
@@ -131,10 +135,14 @@ def _open_generator(weights: Weights, device: Device) -> Network:
         return Inference(weights.load()), {}
 
     code = Path(__file__).with_name("generator.py")
-    return open_network(Blueprint(weights.path, code, build, THUMBNAIL_SIDE, exact=True), device)
+    return open_network(Blueprint(weights.path, code, build, SAMPLED_SIDE, half=False), device)
 
 
-def _is_monochrome(thumbnail: Thumbnail) -> bool:
+def _sampled(pixels: Pixels) -> Pixels:
+    return cv2.resize(pixels, (SAMPLED_SIDE, SAMPLED_SIDE), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def _is_monochrome(pixels: Pixels) -> bool:
     """Infrared and grey frames, give or take what JPEG does to them, must not gain a colour."""
-    red, green, blue = cv2.split(thumbnail)
+    red, green, blue = cv2.split(pixels)
     return max(cv2.norm(red, green, cv2.NORM_INF), cv2.norm(blue, green, cv2.NORM_INF)) <= 3

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hazewatch.frames.pixels import THUMBNAIL_SIDE
+from hazewatch.dehazing.correction import SAMPLED_SIDE
 
 MAX_LOG_GAIN = 2.3  # a gain of 10: beyond it there is only noise left to amplify
-_CUES = 7  # what the fast encoder sees: colour, standardised colour, local contrast
+_CUES = 10  # the channels that the fast encoder sees
 _FIELDS = 7  # what the fast decoder predicts: gain and shift per colour, and a local gain
 
 
@@ -106,7 +106,7 @@ class Generator(nn.Module):
         return self.encoder(_cues(image) if self.preset == "fast" else 2 * image - 1)
 
     def fields(self, hazy: Tensor) -> Tensor:
-        """Three gains and three offsets, at half the size of the thumbnail."""
+        """Three gains and three offsets, on a 32×32 grid."""
         cues = _cues(hazy)
         colour = cues[:, :3] / 4 + 0.5
         *skips, deepest = self.encoder(cues)
@@ -120,8 +120,8 @@ class Generator(nn.Module):
         # `gain` stretches away from the airlight, as the scattering model does;
         # `local` stretches away from the surroundings, as CLAHE does.
         airlight = colour.mean((2, 3), keepdim=True) + 0.25 + 0.25 * _muted(airlight.float())
-        surroundings = _blur(F.avg_pool2d(colour, 4), 3)
-        surroundings = F.interpolate(surroundings, scale_factor=4.0, mode="bilinear")
+        surroundings = _blur(F.avg_pool2d(colour, 2), 5)
+        surroundings = F.interpolate(surroundings, scale_factor=2.0, mode="bilinear")
         offset = (1 - gain) * airlight + shift - local * surroundings
         return torch.cat([gain + local, offset], dim=1)
 
@@ -132,15 +132,29 @@ def apply_fields(fields: Tensor, hazy: Tensor) -> Tensor:
     return gain * hazy + offset
 
 
-def _cues(thumbnail: Tensor) -> Tensor:
-    if thumbnail.shape[2:] != (THUMBNAIL_SIDE, THUMBNAIL_SIDE):
-        thumbnail = F.adaptive_avg_pool2d(thumbnail, THUMBNAIL_SIDE)
-    colour = F.avg_pool2d(thumbnail, 2)
+def _cues(image: Tensor) -> Tensor:
+    """For each cell of 4×4 samples: its colour, raw and standardised, its darkest and brightest
+    value, its contrast, and its height in the frame.
+    """
+    if image.shape[2:] != (SAMPLED_SIDE, SAMPLED_SIDE):
+        image = F.interpolate(image, (SAMPLED_SIDE, SAMPLED_SIDE), mode="bilinear")
+    cells = F.pixel_unshuffle(image.contiguous(), 4).unflatten(1, (3, 16))
+    colour, grey = cells.mean(2), cells.mean(1)
     centred = colour - colour.mean((2, 3), keepdim=True)
     standardised = centred / (centred.abs().mean((1, 2, 3), keepdim=True) + 0.01)
-    grey = thumbnail.mean(1, keepdim=True)
-    contrast = F.avg_pool2d((grey - _blur(grey, 3)).abs(), 2)
-    return torch.cat([4 * colour - 2, standardised / 2, (contrast + 0.002).log() / 2 + 2], dim=1)
+    extremes = torch.stack([cells.amin((1, 2)), cells.amax((1, 2))], dim=1)
+    contrast = (grey - grey.mean(1, keepdim=True)).abs().mean(1, keepdim=True)
+    height = torch.linspace(-1, 1, SAMPLED_SIDE // 4, device=image.device)[:, None].expand_as(
+        contrast
+    )
+    cues = [
+        4 * colour - 2,
+        standardised / 2,
+        4 * extremes - 2,
+        (contrast + 0.004).log() + 3.5,
+        height,
+    ]
+    return torch.cat(cues, dim=1).contiguous(memory_format=torch.channels_last)
 
 
 def _blur(image: Tensor, side: int) -> Tensor:

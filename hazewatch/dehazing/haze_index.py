@@ -11,8 +11,8 @@ from hazewatch.frames.pixels import Thumbnail
 
 # A logistic regression of hazy against clear frames on haze_cues; benchmarks/fit_haze_index.py
 # prints it. The index is its score at a third of the slope, so that it keeps rising in thick fog.
-CUE_WEIGHTS = (-3.71, -1.44, 4.58, 2.89, -12.65)
-FADE = (0.42, 0.56)  # indices at which correction starts, and reaches full strength
+CUE_WEIGHTS = (-3.73, -1.26, 1.57, 2.4, -12.31)
+FADE = (0.47, 0.58)  # indices at which correction starts, and reaches full strength
 FOG = 0.7  # the index from which haze is called fog
 DUSK = (32.0, 48.0)  # mean levels under which nothing is judged, and over which all is corrected
 BURNT_OUT = (252.0, 247.0)  # the same at the bright end
@@ -26,7 +26,7 @@ class Haze:
 
 
 def judge_haze(thumbnail: Thumbnail) -> Haze:
-    level = sum(cv2.mean(thumbnail)) / 3
+    level = sum(cv2.mean(thumbnail[::8])) / 3
     light = min(_ramp(level, *DUSK), _ramp(level, *BURNT_OUT))
     if light == 0:
         return Haze(None, 0.0)
@@ -45,17 +45,19 @@ def haze_cues(thumbnail: Thumbnail) -> NDArray[np.float64]:
 
     Each cue is a ratio, so exposure does not matter, and none needs colour, so infrared works.
     """
-    grey = cv2.cvtColor(thumbnail, cv2.COLOR_RGB2GRAY).astype(np.float32) + 4
+    half = cv2.resize(thumbnail, (256, 256))
+    small = cv2.resize(half, (128, 128))  # averaged, so that resolution and noise do not matter
+    grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY).astype(np.float32) + 4
     surround = cv2.blur(grey, _WINDOW)
     contrast = cv2.blur(cv2.absdiff(grey, surround), _WINDOW) / surround
     distant = contrast[: len(contrast) * 9 // 16]
-    dark = dark_channel(thumbnail, _WINDOW[0])
+    dark = dark_channel(small, _WINDOW[0])
     white = _quantile(grey, 0.9)
     return np.array(
         [
             math.log(contrast.mean() + 0.003),
             math.log(_quantile(distant, 0.95) + 0.003),
-            _quantile(dark, 0.005) / white,
+            _ramp(_quantile(dark_channel(half, 1), 0.001) / white, 0.07, 0.17),
             dark.mean() / white,
             1.0,
         ]

@@ -55,7 +55,7 @@ class Detections:
     def within(self, width: int, height: int) -> "Detections":
         """Clipped to a frame, without the boxes that leaves empty or that are not numbers."""
         boxes = self.boxes.clip(0, np.array([width, height] * 2, np.float32))
-        return replace(self, boxes=boxes)[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)]
+        return replace(self, boxes=boxes)[(boxes[:, 2:] - boxes[:, :2]).min(axis=1) > 0]
 
     def outlines(self) -> NDArray[np.float32]:
         """(n, 4, 2): the corners of each box, oriented or not."""

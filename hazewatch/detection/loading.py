@@ -3,7 +3,7 @@
 import difflib
 import hashlib
 import re
-import urllib.request
+from functools import lru_cache
 from pathlib import Path
 
 from hazewatch.detection.detections import Detector, class_key
@@ -48,6 +48,12 @@ def is_hub_model(path: Path) -> bool:
 
 
 def open_detector(path: Path, device: Device = "auto", size: int | None = None) -> Detector:
+    return _open(path.absolute(), detector_fingerprint(path), device, size)
+
+
+@lru_cache(maxsize=1)
+def _open(path: Path, fingerprint: str, device: Device, size: int | None) -> Detector:
+    """The fingerprint is there so that a changed file is loaded again."""
     if is_hub_model(path):
         from hazewatch.detection.hub import Hub
 
@@ -80,6 +86,8 @@ def parse_classes(classes: str | None) -> tuple[str, ...] | None:
 def _download_ultralytics(name: str) -> Path:
     target = cache_folder() / name
     if not target.exists():
+        import urllib.request
+
         # Ultralytics' own downloader retries for minutes when there is no network.
         try:
             with urllib.request.urlopen(f"{ULTRALYTICS_RELEASE}/{name}", timeout=10) as response:

@@ -70,8 +70,8 @@ def merge(
             )
         if cut[new] and everything.confidences[old] < _DOUBTFUL * everything.confidences[new]:
             return 0
-        shapes = (outline(boxes[i]) if corners is None else corners[i] for i in (new, old))
-        return _overlap(*shapes, of_first=cut[new])
+        piece, whole = (outline(boxes[i]) if corners is None else corners[i] for i in (new, old))
+        return _overlap(piece, whole, of_first=cut[new])
 
     # Pieces go tile by tile, so that each meets the neighbour that it continues.
     for index in np.lexsort((-everything.confidences, origins * cut, cut)).tolist():
@@ -91,7 +91,7 @@ def merge(
             everything.confidences[keeper] = everything.confidences[[keeper, index]].max()
             if corners is not None:
                 corners[keeper] = cv2.boxPoints(
-                    cv2.minAreaRect(np.vstack(corners[[keeper, index]]))
+                    cv2.minAreaRect(corners[[keeper, index]].reshape(-1, 2))
                 )
         seen_by[keeper].add(origin)
         for cell in cells(keeper):

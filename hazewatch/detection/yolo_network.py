@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from PIL import Image
 from torch import Tensor, nn
 
 from hazewatch.errors import HazewatchError
@@ -21,8 +22,10 @@ def import_ultralytics() -> Any:
         ULTRALYTICS_SAFE_LOAD="1",
         YOLO_CONFIG_DIR=str(cache_folder()),
     )
+    pillows_own = Image.open
     import ultralytics
 
+    Image.open = pillows_own  # Ultralytics' stand-in answers any bad file by looking for a plug-in
     logging.getLogger("ultralytics").setLevel(logging.CRITICAL)
     return ultralytics
 
@@ -65,7 +68,7 @@ class Candidates(nn.Module):
         model = yolo.model.float().eval()
         model.end2end = False  # as stock prediction does, where the checkpoint has both heads
         self.model = model.fuse(verbose=False)
-        head = self.model.model[-1]
+        head = model.model[-1]
         head.dynamic = True  # or the export would keep the grid of the example's size
         self.facts = describe(yolo) | {
             "stride": int(head.stride.max()),

@@ -13,8 +13,9 @@ from hazewatch.errors import UsageError
 
 _YEAR_FIRST = re.compile(
     r"(?<!\d)(?P<Y>(?:19|20)\d\d)(?P<gap>[-_./]?)(?P<m>\d\d)(?P=gap)(?P<d>\d\d)"
-    # Between date and time: nothing, a separator or two, " at ", or a folder and a name's prefix.
-    r"(?:[-_.T ]{0,3}|[ _]at[ _]|/(?:[A-Za-z]+\d{0,2}[-_ ])?)"
+    # Between date and time: nothing, a separator or two, " at ", or a folder and a name's prefix
+    # (but IMG_0012 is a counter).
+    r"(?:[-_.T ]{0,3}|[ _]at[ _]|/(?:[A-Za-z]+\d{0,2}[-_ ](?!\d{4}\D))?)"
     r"(?P<H>\d\d)[-_.:h/]?(?P<M>\d\d)(?:[-_.:m]?(?P<S>\d\d)(?:[.,]?\d{3}(?:\d{3})?)?)?(?!\d)"
     r"(?: ?(?P<p>[AP]M)\b)?(?P<z>Z|\+\d\d:?\d\d(?!\d)|-\d\d:\d\d(?!\d))?"
 )

@@ -69,7 +69,7 @@ def read_exif(path: Path) -> Image.Exif | None:
             exif = header.getexif()
             exif.get_ifd(ExifTags.IFD.Exif)  # a TIFF's is read from the file, so before it closes
             return exif
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+    except (OSError, ValueError, SyntaxError, ImportError, Image.DecompressionBombError):
         return None
 
 
@@ -112,7 +112,7 @@ def _open_header(content: bytes) -> Image.Image:
         header = Image.open(io.BytesIO(content), formats=FORMATS)
     except Image.DecompressionBombError:
         raise ValueError(too_large) from None
-    except UnidentifiedImageError:
+    except (UnidentifiedImageError, ImportError):  # the latter if the caller uses Ultralytics
         kind = "an HTML or XML page" if content.lstrip().startswith(b"<") else "damaged or unknown"
         raise ValueError(f"not an image: the content is {kind}") from None
     if header.width * header.height > MAX_PIXELS:
@@ -123,8 +123,10 @@ def _open_header(content: bytes) -> Image.Image:
 
 
 def _decode_jpeg(content: bytes, header: Image.Image, long_side: int | None) -> Pixels:
-    # Only halves, quarters and eighths have fast inverse transforms.
-    divisor = next((d for d in (8, 4, 2) if long_side and max(header.size) >= long_side * d), 1)
+    # Only halves, quarters and eighths have fast inverse transforms. They blur a little, which
+    # shows in mAP unless the picture is still half as large again as it needs to be.
+    spare = max(header.size) / (1.5 * long_side) if long_side else 0
+    divisor = next((each for each in (8, 4, 2) if spare >= each), 1)
     size = {"min_width": -(-header.width // divisor), "min_height": -(-header.height // divisor)}
     try:
         return simplejpeg.decode_jpeg(content, strict=True, **size)

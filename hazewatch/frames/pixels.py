@@ -10,7 +10,7 @@ Pixels = NDArray[np.uint8 | np.uint16]
 Thumbnail = NDArray[np.uint8]
 """(THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3), RGB: a whole frame, squeezed square."""
 
-THUMBNAIL_SIDE = 128
+THUMBNAIL_SIDE = 512
 
 
 def to_8_bits(pixels: Pixels) -> NDArray[np.uint8]:
@@ -18,10 +18,8 @@ def to_8_bits(pixels: Pixels) -> NDArray[np.uint8]:
 
 
 def thumbnail_of(pixels: Pixels) -> Thumbnail:
-    # Sampling 4×4 points per thumbnail pixel costs a tenth of averaging every pixel of 1080p.
-    for factor in (4, 2, 1):
-        pixels = cv2.resize(pixels, (THUMBNAIL_SIDE * factor,) * 2)
-    return to_8_bits(pixels)
+    # Sampled, not averaged: that costs a tenth as much, and keeps the darkest and brightest values.
+    return to_8_bits(cv2.resize(pixels, (THUMBNAIL_SIDE, THUMBNAIL_SIDE)))
 
 
 def fitted_size(width: int, height: int, long_side: int) -> tuple[int, int]:

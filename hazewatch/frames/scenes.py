@@ -53,9 +53,7 @@ def open_scene(path: Path, bands: tuple[int, int, int] | None) -> Iterator["Scen
     try:
         import rasterio
     except ImportError as error:
-        raise missing_extra(
-            f"{path} is a GeoTIFF, and keeping its georeferencing", "geo"
-        ) from error
+        raise FrameError(path, str(missing_extra("a GeoTIFF", "geo"))) from error
     try:
         with (
             rasterio.Env(GDAL_CACHEMAX=256 << 20),

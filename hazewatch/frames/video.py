@@ -12,7 +12,7 @@ import numpy as np
 
 from hazewatch.errors import FrameError
 from hazewatch.frames.decoding import MAX_PIXELS
-from hazewatch.frames.pixels import Pixels
+from hazewatch.frames.pixels import Pixels, to_8_bits
 
 # By suffix: the container and the codec. Naming the container also stops FFmpeg from following
 # a playlist that is dressed up as a video.
@@ -89,7 +89,9 @@ class Video:
                     for name in _COLOUR:
                         setattr(video.codec_context, name, getattr(frame, name))
                 pixels = change(VideoFrame(_upright(frame), number, seconds))
-                stored = np.ascontiguousarray(np.rot90(pixels, -round(frame.rotation / 90)))
+                stored = np.ascontiguousarray(
+                    np.rot90(to_8_bits(pixels), -round(frame.rotation / 90))
+                )
                 changed = av.VideoFrame.from_numpy_buffer(stored, "rgb24").reformat(
                     format=video.pix_fmt,
                     dst_colorspace=frame.colorspace,
@@ -140,4 +142,4 @@ class Video:
 
 def _upright(frame: av.VideoFrame) -> Pixels:
     pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-    return np.ascontiguousarray(pixels)  # type: ignore[return-value]
+    return np.ascontiguousarray(pixels)

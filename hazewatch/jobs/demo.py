@@ -22,7 +22,7 @@ from hazewatch.watching import Summary, Watcher
 FALLBACK_DETECTOR = "facebook/detr-resnet-50"
 REMARK = "The haze here is synthetic, added to the sample photos that ship with Ultralytics."
 # A morning on which fog rolls in and lifts: the optical depth at each hour.
-_MORNING = {5: 0.0, 6: 2.2, 7: 3.6, 8: 3.0, 9: 1.2, 10: 0.0}
+_MORNING = {5: 0.01, 6: 2.2, 7: 3.6, 8: 3.0, 9: 1.2, 10: 0.01}
 _WORST_HOUR = max(_MORNING, key=_MORNING.__getitem__)
 
 

@@ -104,7 +104,9 @@ def _completed(settings: TrainSettings, watcher: Watcher) -> TrainSettings:
         sets = (TrainingSet(clear=settings.clear, hazy=settings.hazy, annotations=annotations),)
     if settings.detector and not any(each.annotations for each in sets):
         raise UsageError("--detector needs labelled frames: pass --hazy DIR and --annotations PATH")
-    if not (settings.detector or any(each.clear for each in sets)):
+    if not start and any(each.taught for each in sets):
+        raise UsageError("a taught set needs --start, whose weights are its teacher")
+    if not (settings.detector or any(each.clear or each.taught for each in sets)):
         raise UsageError(
             "train needs --clear DIR, or --hazy DIR with --detector: "
             "pass it, or set it in hazewatch.toml"
@@ -117,7 +119,12 @@ def _recipe(settings: TrainSettings, datasets: list[Dataset]) -> dict[str, str]:
     recipe = {
         k: repr(v) for k, v in dataclasses.asdict(settings).items() if k not in _FREE_TO_CHANGE
     }
-    recipe["sets"] = repr([(each.share, each.unhazed) for each in settings.sets])
+    recipe["sets"] = repr(
+        [
+            dataclasses.replace(each, clear=None, hazy=None, annotations=None)
+            for each in settings.sets
+        ]
+    )
     files = [
         (path.name, path.stat().st_size)
         for dataset in datasets

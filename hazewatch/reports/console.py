@@ -15,6 +15,15 @@ from hazewatch.scoring.comparison import Comparison
 from hazewatch.watching import Summary, Watcher
 
 _LOG_SECONDS = 30
+_WORDING = {
+    "files": "{:,} files found",
+    "outside_period": "{:,} outside the period",
+    "time_unknown": "{:,} of unknown time",
+    "frames": "on record: {:,} frames",
+    "frames_dehazed": "{:,} dehazed",
+    "frames_failed": "{:,} failed",
+    "validation_psnr": "{} dB on held-back images",
+}
 _VERDICT_STYLES = {"helps": "bold green", "hurts": "bold red", "too close to tell": "bold yellow"}
 
 
@@ -90,8 +99,11 @@ class ConsoleWatcher(Watcher):
             for variant in comparison.variants[1:]:
                 style = _VERDICT_STYLES[comparison.verdict(variant)]
                 console.print(_plain(comparison.sentence(variant)), style=style, soft_wrap=True)
-        totals = (f"{key.replace('_', ' ')} {value:,}" for key, value in summary.totals.items())
-        console.print(", ".join(totals).capitalize(), soft_wrap=True)
+        totals = (
+            _WORDING.get(key, "{:,} " + key.replace("_", " ")).format(value)
+            for key, value in summary.totals.items()
+        )
+        console.print(", ".join(totals).replace(", on record", "; on record"), soft_wrap=True)
         report = summary.out / "report.html"
         console.print(
             _plain(f"Results: {report if report.exists() else summary.out}"), soft_wrap=True

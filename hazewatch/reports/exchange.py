@@ -11,8 +11,6 @@ from hazewatch.files import replacing, write_json
 from hazewatch.scoring.labels.matching import match_labels
 from hazewatch.scoring.labels.types import LabelSet
 
-Row = tuple[bytes, str, float, float, float, float, float]  # image, class, confidence, box
-
 
 def write_coco(
     ledger: Ledger, out: Path, labels: LabelSet | None, classes: list[str], scored: str | None
@@ -70,7 +68,7 @@ def write_geojson(ledger: Ledger, out: Path) -> None:
         _write_array(path, '{"type": "FeatureCollection", "features": ', features, "}")
 
 
-def _candidates(ledger: Ledger, dehazer: str) -> Iterator[Row]:
+def _candidates(ledger: Ledger, dehazer: str) -> Iterator[tuple]:
     query = "SELECT name, packed FROM candidates WHERE dehazer = ? ORDER BY name"
     for name, packed in ledger.query(query, dehazer):
         found = Detections.unpacked(packed)

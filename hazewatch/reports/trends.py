@@ -73,7 +73,7 @@ def episodes(ledger: Ledger) -> Iterator[Episode]:
         "WHERE moment AND haze IS NOT NULL ORDER BY camera, moment"
     )
     episode, last_moment = None, 0.0
-    for camera, time, moment, haze in chain(rows, [(None, None, 0, 0)]):
+    for camera, time, moment, haze in chain(rows, [("", "", 0, 0)]):  # the extra row ends the last
         over = haze < FOG_LIFTS or moment - last_moment > LONGEST_PAUSE
         if episode and (over or camera != episode.camera):
             if episode.frames > 1:

@@ -1,6 +1,6 @@
 """The outcome of scoring raw against dehazed frames, as plain data, and the verdict in words."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 SCORING_CONFIDENCE = 0.001  # any higher threshold cuts the precision-recall curve short
@@ -81,4 +81,4 @@ class Comparison:
             Variant(**each | {"scores": [ClassScore(**score) for score in each["scores"]]})
             for each in stored["variants"]
         ]
-        return Comparison(**stored | {"variants": variants})
+        return replace(Comparison(**stored), variants=variants)

@@ -8,13 +8,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hazewatch.dehazing.classic import clahe
+from hazewatch.dehazing.weights import open_weights
 from hazewatch.frames.pixels import Pixels, fitted_size
 from hazewatch.scoring.labels.types import Labels
 from hazewatch.settings import TrainSettings
 from hazewatch.training.datasets import Dataset, Scene, cached_loader
-from hazewatch.training.synthesis import OPTICAL_DEPTHS, Atmosphere, degrade, draw_atmosphere
+from hazewatch.training.synthesis import (
+    OPTICAL_DEPTHS,
+    Atmosphere,
+    add_plume,
+    degrade,
+    draw_atmosphere,
+    measure_haze,
+)
 
 Random = np.random.Generator
+_LEVELS = np.linspace(0, 1, 256)
 
 
 @dataclass(frozen=True)
@@ -38,16 +48,20 @@ def to_tensor(images: Sequence[Pixels], device: torch.device) -> Tensor:
     return torch.from_numpy(np.stack(images)).to(device).permute(0, 3, 1, 2) / 255
 
 
+def to_pixels(images: Tensor) -> np.ndarray:
+    return (images.clamp(0, 1) * 255).round().byte().permute(0, 2, 3, 1).contiguous().cpu().numpy()
+
+
 class Batches:
     def __init__(
         self, datasets: Sequence[Dataset], settings: TrainSettings, device: torch.device
     ) -> None:
         self.settings, self.device = settings, device
-        self.paired = [each for each in datasets if each.settings.clear]
+        self.paired = [each for each in datasets if each.settings.clear or each.settings.taught]
         self.unpaired = [each for each in datasets if not each.settings.clear]
+        self.teacher = open_weights(settings.start).load() if settings.start else None
         self.labelled = [each for each in datasets if each.classes and settings.detector]
-        self.load = cached_loader(3 * settings.size)
-        self.load_large = cached_loader(settings.detector_size)
+        self.load = cached_loader(max(settings.detector_size, 3 * settings.size))
 
     def draw(self, step: int, rank: int = 0) -> Batch:
         random = np.random.default_rng([self.settings.seed, step, rank])
@@ -74,12 +88,32 @@ class Batches:
         return batches
 
     def _pair(self, dataset: Dataset, scene: Scene, random: Random, vary: bool) -> list[Pixels]:
+        hazy, clear = self._plain_pair(dataset, scene, random, vary)
+        return [hazy, clahe(clear) if self.settings.contrast and clear is not hazy else clear]
+
+    def _plain_pair(
+        self, dataset: Dataset, scene: Scene, random: Random, vary: bool
+    ) -> list[Pixels]:
         crops = self._crops(scene, random, vary)
+        if self.teacher and not scene.clear:
+            with torch.no_grad():
+                crops += list(to_pixels(self.teacher(to_tensor(crops, torch.device("cpu")))))
         if scene.hazy:
+            if vary and random.random() < dataset.settings.transplant:
+                donors = [each for each in self.paired if each.settings.clear]
+                [(_, other)] = _choose(donors if random.random() < 0.5 else [dataset], 1, random)
+                clear = self._crops(other, random, vary)[-1]
+                crops = [measure_haze(*crops).apply(clear), clear]
             # Scaling the veil gives the same scene under thinner or thicker haze.
-            veil = random.uniform(0.8, 1.1) if vary else 1
+            veil = random.uniform(0.75, 1.15) if vary else 1
             return [cv2.addWeighted(crops[0], veil, crops[1], 1 - veil, 0), crops[1]]
         clear = crops[0]
+        if vary:
+            clear = cv2.LUT(
+                clear, (255 * _LEVELS ** random.uniform(0.8, 1.25)).round().astype(np.uint8)
+            )
+        if self.settings.haze == "ground" and random.random() < 0.3:
+            clear = add_plume(clear, random)
         if random.random() < (dataset.settings.unhazed if vary else dataset.settings.unhazed == 1):
             return [clear, clear]
         atmosphere = self._atmosphere(random)
@@ -94,25 +128,30 @@ class Batches:
         """The same part of the hazy and the clear image, whichever exist, squeezed square."""
         images = [self.load(path) for path in (scene.hazy, scene.clear) if path]
         if vary:
-            shares = np.minimum(random.uniform(0.6, 1.2, 2), 1)
+            shares = np.minimum(random.uniform(0.5, 1.25, 2), 1)
             starts = random.uniform(0, 1 - shares)
             images = [_part(image, starts, shares) for image in images]
         size = self.settings.size
-        images = [cv2.resize(cv2.resize(each, (2 * size,) * 2), (size, size)) for each in images]
+        images = [cv2.resize(each, (size, size)) for each in images]
         if vary:
             flips = [1] if self.settings.haze == "ground" else [0, 1]
             for flip in (flip for flip in flips if random.random() < 0.5):
                 images = [cv2.flip(image, flip) for image in images]
-            exposure = np.diag(random.uniform(0.9, 1.03) + random.normal(0, 0.01, 3))
-            images = [cv2.transform(image, exposure) for image in images]
+            if self.settings.haze == "overhead" and random.random() < 0.5:
+                images = [cv2.transpose(image) for image in images]
+            # Colours change, but greys stay grey, so the haze stays what it was.
+            mixing = random.normal(0, 0.15, (3, 3)) + random.uniform(-0.3, 0.3) * np.eye(3)
+            mixing = np.eye(3) + mixing - mixing.mean(axis=1, keepdims=True)
+            exposure = random.uniform(0.94, 1.02)
+            images = [cv2.transform(image, exposure * mixing) for image in images]
         return images
 
     def _labelled(self, dataset: Dataset, scene: Scene, random: Random) -> LabelledFrame:
         path, labels = scene.hazy or scene.clear, scene.labels
         assert path and labels
-        pixels, boxes = self.load_large(path), labels.boxes
+        pixels, boxes = self.load(path), labels.boxes
         side = self.settings.detector_size * random.uniform(0.7, 1)
-        size = fitted_size(*pixels.shape[1::-1], int(side))
+        size = fitted_size(pixels.shape[1], pixels.shape[0], int(side))
         pixels = cv2.resize(pixels, [max(round(length / 32), 2) * 32 for length in size])
         if random.random() < 0.5:
             pixels, boxes = (

@@ -14,6 +14,7 @@ from hazewatch.settings import TrainSettings
 from hazewatch.training import losses
 from hazewatch.training.batches import Batch, LabelledFrame
 from hazewatch.training.discriminators import Discriminators
+from hazewatch.training.optimiser import MuonWithAdam
 
 DetectorLoss = Callable[[Tensor, LabelledFrame], Tensor]
 _AVERAGE_OVER = 200  # steps: the weights that are saved are a running mean, which is steadier
@@ -31,11 +32,11 @@ class Gan:
         self.generator = self._placed(generator).train()
         self.averaged = copy.deepcopy(generator).eval().requires_grad_(False)
         self.discriminators = self._placed(Discriminators(generator.width))
-        paired = any(each.clear for each in settings.sets)
+        paired = any(each.clear or each.taught for each in settings.sets)
         uses_vgg = paired and (settings.losses.perceptual or settings.losses.style)
         self.vgg = self._placed(losses.VggFeatures()) if uses_vgg else None
         self.optimisers = [
-            torch.optim.Adam(self.generator.parameters(), betas=(0.9, 0.99), fused=True),
+            MuonWithAdam(self.generator),
             torch.optim.Adam(self.discriminators.parameters(), betas=(0.5, 0.99), fused=True),
         ]
         self.precision = _mixed_precision(device)

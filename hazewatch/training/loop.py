@@ -21,7 +21,7 @@ from hazewatch.errors import HazewatchError
 from hazewatch.files import replacing, write_whole
 from hazewatch.frames.encoding import encode_jpeg
 from hazewatch.scoring.quality import psnr
-from hazewatch.training.batches import Batches
+from hazewatch.training.batches import Batches, to_pixels
 from hazewatch.training.gan import Gan
 
 CHECKPOINT_VERSION = 1
@@ -49,7 +49,7 @@ def run_training(
     settings, checkpoint = gan.settings, out / "checkpoint.pt"
     rank = distributed.get_rank() if distributed.is_initialized() else 0
     history = _resume(gan, checkpoint, recipe) if checkpoint.exists() else History()
-    peak_rate = settings.learning_rate or (2e-4 if settings.start else 1e-3)
+    peak_rate = settings.learning_rate or (4e-4 if settings.start else 2e-3)
     held_back = batches.held_back()
     started, saved = time.monotonic() - history.seconds, time.monotonic()
 
@@ -116,7 +116,7 @@ def _validate(
     scores, columns = [], []
     for hazy, clear in held_back:
         dehazed = torch.cat([gan.averaged(image[None]) for image in hazy])
-        triples = list(zip(*map(_to_pixels, (hazy, dehazed, clear)), strict=True))
+        triples = list(zip(*map(to_pixels, (hazy, dehazed, clear)), strict=True))
         scores.append(fmean(psnr(ours, target) for _, ours, target in triples))
         columns += [np.vstack(each) for each in triples[: -(-_SHEET_COLUMNS // len(held_back))]]
     if held_back:
@@ -132,7 +132,3 @@ def _validate(
     writer.writerows({key: round(value, 6) for key, value in each.items()} for each in history.rows)
     write_whole(out / "losses.csv", table.getvalue())
     save_weights(gan.averaged, out / "dehazer.safetensors")
-
-
-def _to_pixels(images: Tensor) -> np.ndarray:
-    return (images.clamp(0, 1) * 255).round().byte().permute(0, 2, 3, 1).contiguous().cpu().numpy()

@@ -17,7 +17,7 @@ Floats = NDArray[np.float32]
 
 # Optical depth, −ln t: at the horizon on the ground, and of the mean in green from above.
 OPTICAL_DEPTHS: dict[HazeMode, dict[HazeLevel, tuple[float, float]]] = {
-    "ground": {"light": (0.4, 1.0), "medium": (1.0, 2.0), "heavy": (2.0, 3.2), "mixed": (0.3, 3.2)},
+    "ground": {"light": (0.2, 1.0), "medium": (1.0, 2.0), "heavy": (2.0, 3.2), "mixed": (0.2, 3.2)},
     "overhead": {
         "light": (0.4, 0.7),
         "medium": (0.8, 1.2),
@@ -27,6 +27,7 @@ OPTICAL_DEPTHS: dict[HazeMode, dict[HazeLevel, tuple[float, float]]] = {
 }
 _WAVELENGTHS = np.array([650, 550, 450], np.float32) / 550  # of red, green and blue
 _GRID = 64
+_MIST = 0.9  # the optical depth under which most ground haze is sunlit
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,16 @@ class Atmosphere:
 def draw_atmosphere(
     random: np.random.Generator, mode: HazeMode, depths: tuple[float, float]
 ) -> Atmosphere:
-    thickness = random.uniform(*depths)
+    low, high = depths
+    thickness = low * (high / low) ** random.random()  # thin haze is the commoner
     if mode == "overhead":
         patches = np.exp(random.uniform(0.05, 0.3) * _clouds(random))
         depth = (patches / patches.mean())[..., None] * _WAVELENGTHS ** -random.uniform(0.2, 1.0)
         airlight = np.full((_GRID, _GRID, 3), random.uniform(0.75, 1.0)) + random.normal(0, 0.01, 3)
         gamma = 1.0
+    elif thickness < _MIST and random.random() < 0.75:  # a bright, even, grey veil
+        depth = np.dstack([_distance(random) ** random.uniform(0.2, 0.7)] * 3)
+        airlight, gamma = np.full((_GRID, _GRID, 3), random.uniform(0.78, 1.0)), 1.0
     else:
         depth = _distance(random)[..., None] * _WAVELENGTHS ** -random.uniform(0, 0.15)
         tint = random.normal(0, 0.05 if random.random() < 0.15 else 0.015, 3)
@@ -64,6 +69,36 @@ def draw_atmosphere(
         gamma = round(random.uniform(1.0, 1.8), 1)
     transmission = np.exp(-thickness * depth).astype(np.float32)
     return Atmosphere(transmission, airlight.clip(0.05, 1).astype(np.float32), gamma)
+
+
+def measure_haze(hazy: Pixels, clear: Pixels) -> Correction:
+    """The haze of a real 8-bit pair, as fields that lay it over any other scene."""
+
+    def mean(image: Floats) -> Floats:
+        return cv2.GaussianBlur(
+            cv2.resize(image, (32, 32), interpolation=cv2.INTER_AREA), (0, 0), 1
+        )
+
+    after, before = (each * np.float32(1 / 255) for each in (hazy, clear))
+    mean_after, mean_before = mean(after), mean(before)
+    covariance = (mean(after * before) - mean_after * mean_before).sum(axis=2)
+    variance = (mean(before * before) - mean_before**2).sum(axis=2)
+    prior = 0.002  # where the scene is flat, take the transmission of the whole frame
+    overall = covariance.sum() / (variance.sum() + prior)
+    transmission = np.dstack([((covariance + prior * overall) / (variance + prior)).clip(0, 1)] * 3)
+    return Correction(transmission, mean_after - transmission * mean_before)
+
+
+def add_plume(clear: Pixels, random: np.random.Generator) -> Pixels:
+    """Smoke: part of the scene, which a dehazer must learn to leave in."""
+    y, x = np.mgrid[0 : 1 : _GRID * 1j, 0 : 1 : _GRID * 1j]
+    spreads = random.uniform(0.02, 0.12), random.uniform(0.02, 0.08)
+    reach = np.hypot(
+        (x - random.random()) / spreads[0], (y - random.uniform(0.3, 0.8)) / spreads[1]
+    )
+    opacity = random.uniform(0.2, 0.8) * np.exp(-(reach**2) * np.exp(0.5 * _clouds(random)))
+    opacity = np.dstack([opacity.astype(np.float32)] * 3)
+    return Correction(1 - opacity, opacity * random.uniform(0.6, 0.95)).apply(clear)
 
 
 def degrade(pixels: Pixels, random: np.random.Generator) -> Pixels:

@@ -1,0 +1,62 @@
+import math
+
+import pytest
+import torch
+
+from hazewatch.frames.decoding import read_frame
+from hazewatch.scoring.labels.types import Labels
+from hazewatch.training import losses
+from hazewatch.training.batches import LabelledFrame, to_tensor
+from hazewatch.training.detector_loss import open_detector_loss
+
+# One image of two channels, each 1×2.
+A = torch.tensor([[[[1.0, 2.0]], [[3.0, 4.0]]]])
+B = torch.tensor([[[[1.0, 0.0]], [[0.0, 4.0]]]])
+THREE_IN_FOUR = torch.full((1, 1, 2, 2), math.log(3))  # the logit of 0.75
+
+
+def test_adversarial():
+    logits = [THREE_IN_FOUR, torch.zeros(1, 1, 1, 1)]
+    assert losses.adversarial_loss(logits) == pytest.approx(-(math.log(0.75) + math.log(0.5)) / 2)
+
+
+def test_discriminator():
+    loss = losses.discriminator_loss([THREE_IN_FOUR], [THREE_IN_FOUR])
+    assert loss == pytest.approx(-math.log(0.75) - math.log(0.25))
+
+
+def test_perceptual():
+    assert losses.perceptual_loss([A, A], [B, A + 1]) == pytest.approx((4 + 9) / 4 + 1)
+
+
+def test_style():
+    assert losses.gram(A).tolist() == [[[5 / 4, 11 / 4], [11 / 4, 25 / 4]]]
+    # B's Gram matrix is [[1, 0], [0, 16]] / 4.
+    assert losses.style_loss([A], [B]) == pytest.approx((4**2 + 2 * 11**2 + 9**2) / 16)
+
+
+def test_feature_regularisation_pulls_only_the_hazy_side():
+    hazy, clear = A.clone().requires_grad_(), B.clone().requires_grad_()
+    loss = losses.feature_loss([hazy], [clear])
+    loss.backward()
+    assert loss.item() == pytest.approx((2 + 3) / 4)
+    assert hazy.grad.any() and clear.grad is None
+
+
+def test_pixel_and_smoothness():
+    assert losses.pixel_loss(A, B) == pytest.approx(math.sqrt(13 / 4))
+    assert losses.smoothness_loss(torch.tensor([[[[0.0, 1.0], [2.0, 3.0]]]])) == pytest.approx(
+        2 + 1
+    )
+
+
+@pytest.mark.parametrize("detector", ["yolo", "detr"])
+def test_a_detectors_loss_never_asks_to_hide_an_unlabelled_class(request, detector, data):
+    loss = open_detector_loss(request.getfixturevalue(detector), torch.device("cpu"))
+    cars = read_frame(data / "clear-traffic/images/0000f77c-6257be58.jpg").pixels[:352]
+    image = to_tensor([cars], torch.device("cpu"))
+
+    def with_none_of(*labelled):
+        return loss(image, LabelledFrame(image, Labels.of([], "test"), frozenset(labelled))).item()
+
+    assert with_none_of("giraffe") < 0.02 * with_none_of("giraffe", "car")

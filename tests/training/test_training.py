@@ -1,0 +1,111 @@
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from samples import COMMAND, hazed, put, rows, save, scene, write_voc
+
+import hazewatch
+from hazewatch.dehazing.weights import open_weights
+from hazewatch.errors import HazewatchError
+from hazewatch.training.losses import VggFeatures
+
+SMALL = """[train]
+clear = "clear"
+width = 4
+batch = 2
+size = 64
+validate_every = 5
+losses = { perceptual = 0, style = 0 }
+"""
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path):
+    for number in range(6):
+        save(tmp_path / f"clear/{number}.png", scene(number))
+        save(tmp_path / f"hazy/{number}.png", hazed(scene(number), 0.5))
+    put(tmp_path / "hazewatch.toml", SMALL)
+
+
+def train(**options):
+    return hazewatch.train(config="hazewatch.toml", **options)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@pytest.mark.parametrize("preset", ["fast", "paper"])
+def test_training_on_pairs_learns_to_dehaze(tmp_path, preset, device):
+    train(hazy="hazy", out="out", steps=60, preset=preset, learning_rate=0.01, device=device)
+    history = rows(tmp_path / "out/losses.csv")
+    assert float(history[-1]["psnr"]) > float(history[0]["psnr"]) + 3
+    assert (tmp_path / "out/samples/000060.jpg").exists()
+    raw, dehazed = hazewatch.evaluate("hazy", "clear", dehazer="out/dehazer.safetensors").rows
+    assert dehazed["psnr"] > raw["psnr"] + 3
+
+
+def test_all_four_of_the_papers_losses_are_reported(tmp_path):
+    try:
+        VggFeatures()
+    except HazewatchError:
+        pytest.skip("VGG16 cannot be downloaded")
+    train(out="out", steps=2, preset="paper", losses={"pixel": 0})
+    [row] = rows(tmp_path / "out/losses.csv")
+    assert all(float(row[name]) > 0 for name in ("adversarial", "perceptual", "style", "feature"))
+    assert "pixel" not in row
+
+
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
+    command = [*COMMAND, "train", "--steps", "60", "--device", "cpu", "--out"]
+    with subprocess.Popen([*command, "broken"], stderr=subprocess.DEVNULL) as victim:
+        while not (tmp_path / "broken/checkpoint.pt").exists() and victim.poll() is None:
+            time.sleep(0.01)
+        victim.kill()
+    assert torch.load("broken/checkpoint.pt")["history"]["step"] < 60
+    for out in ("broken", "whole"):
+        subprocess.run([*command, out], check=True, capture_output=True)
+    for name in ("dehazer.safetensors", "losses.csv"):
+        assert (tmp_path / "broken" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
+
+
+def test_another_recipe_does_not_overwrite_a_run(tmp_path):
+    train(out="out", steps=1)
+    with pytest.raises(HazewatchError, match="other seed"):
+        train(out="out", steps=1, seed=1)
+
+
+def test_fine_tuning_starts_from_shipped_weights():
+    train(out="out", minutes=0.005, start="view", learning_rate=1e-6)
+    tuned, shipped = (open_weights(name).load() for name in ("out/dehazer.safetensors", "view"))
+    gaps = [
+        (a - b).abs().max() for a, b in zip(tuned.parameters(), shipped.parameters(), strict=True)
+    ]
+    assert 0 < max(gaps) < 1e-3
+
+
+def test_an_unreadable_image_is_named_and_the_rest_train(cli, tmp_path):
+    put(tmp_path / "clear/broken.jpg", "")
+    result = cli("train", "--steps", 1)
+    assert result.exit_code == 3 and "broken.jpg: the file is empty" in result.stderr
+    assert any(tmp_path.glob("runs/train/*/dehazer.safetensors"))
+
+
+def test_two_processes_train_together_under_torchrun(tmp_path):
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launch += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    options = ["train", "--steps", "5", "--device", "cpu", "--out", "two"]
+    subprocess.run([*launch, "-m", "hazewatch", *options], check=True, timeout=120)
+    train(out="one", steps=5, device="cpu")
+    [two], [one] = (rows(tmp_path / out / "losses.csv") for out in ("two", "one"))
+    assert two["step"] == "5"
+    assert two["psnr"] != one["psnr"]  # the second process's batches had their say
+
+
+def test_fitting_to_a_site_reports_before_and_after(foggy_streets, untrained, tmp_path):
+    images, truth = foggy_streets
+    labels = write_voc(tmp_path / "voc", {name: [("0", (5, 5, 60, 60))] for name in truth})
+    options = {"steps": 3, "detector_size": 64, "out": "out", "annotations": labels}
+    summary = hazewatch.train(hazy=images, detector=untrained("yolo11n"), **options)
+    assert [variant.name for variant in summary.comparison.variants] == ["before", "tuned"]
+    assert summary.comparison.frames == 2
+    assert float(rows(tmp_path / "out/losses.csv")[0]["detector"]) > 0
