@@ -67,7 +67,7 @@ def main() -> None:
     parser.add_argument("images", type=Path)
     parser.add_argument("annotations", type=Path)
     parser.add_argument("start", help="the COCO model to start from")
-    parser.add_argument("--epochs", type=int, default=30)
+    parser.add_argument("--epochs", type=int, default=25)
     parser.add_argument("--out", type=Path, default=Path("runs/aerial-detector"))
     args = parser.parse_args()
     out = args.out.resolve()
