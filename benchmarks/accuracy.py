@@ -20,7 +20,7 @@ from hazewatch.scoring.labels.locating import read_labels
 DATA = Path("data")
 BASELINES = ("dark-channel", "clahe")
 ROAD_USERS = "person,car,bus,truck"
-AERIAL_DETECTOR = Path("runs/aerial-detector/model/weights/best.pt")  # from aerial_detector.py
+AERIAL_DETECTOR = Path("runs/aerial-detector/fit/weights/best.pt")  # from aerial_detector.py
 SCRATCH = tempfile.TemporaryDirectory()
 
 

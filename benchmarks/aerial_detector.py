@@ -85,7 +85,7 @@ def main() -> None:
         cache="ram",
         plots=False,
         project=out,
-        name="model",
+        name="fit",
         exist_ok=True,
     )
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from hazewatch.dehazing import classic
 from hazewatch.dehazing.correction import SAMPLED_SIDE, Correction, Window
-from hazewatch.dehazing.haze_index import judge_haze
+from hazewatch.dehazing.haze_index import is_monochrome, judge_haze
 from hazewatch.dehazing.weights import Weights, open_weights
 from hazewatch.files import sha256
-from hazewatch.frames.pixels import Pixels, Thumbnail, thumbnail_of, to_8_bits
+from hazewatch.frames.pixels import THUMBNAIL_SIDE, Pixels, Thumbnail, thumbnail_of, to_8_bits
 from hazewatch.runtime import Blueprint, Network, open_network
 from hazewatch.settings import Device
 
@@ -20,6 +20,7 @@ _BASELINES: dict[str, Callable[[Pixels], Pixels]] = {
     "clahe": classic.clahe,
     "dark-channel": classic.dark_channel_prior,
 }
+_SAMPLES = slice(2, None, THUMBNAIL_SIDE // SAMPLED_SIDE)
 _TILE = 512
 _MARGIN = 64  # more than the 47 pixels that the paper's generator can see, so tiles have no seams
 
@@ -84,11 +85,11 @@ class _Fast(Dehazer):
         hazes = [judge_haze(thumbnail) for thumbnail in thumbnails]
         plans = [Plan(haze.index, haze.strength) for haze in hazes]
         if hazy := [number for number, haze in enumerate(hazes) if haze.strength]:
-            samples = [_sampled(thumbnails[number]) for number in hazy]
+            samples = [thumbnails[number][_SAMPLES, _SAMPLES] for number in hazy]
             outputs = self._network(np.stack(samples))
-            for number, seen, fields in zip(hazy, samples, outputs, strict=True):
+            for number, fields in zip(hazy, outputs, strict=True):
                 haze, correction = hazes[number], Correction(fields[..., :3], fields[..., 3:])
-                if _is_monochrome(seen):
+                if is_monochrome(thumbnails[number]):
                     correction = correction.colourless()
                 plans[number] = Plan(haze.index, haze.strength, correction.faded(haze.strength))
         return plans
@@ -109,7 +110,7 @@ class _Paper(Dehazer):
         height, width = pixels.shape[:2]
         top_level, monochrome = (
             np.iinfo(pixels.dtype).max,
-            _is_monochrome(_sampled(to_8_bits(pixels))),
+            is_monochrome(thumbnail_of(pixels)),
         )
         padding = (0, -height % _MARGIN, 0, -width % _MARGIN)  # few shapes, so few compilations
         padded = cv2.copyMakeBorder(to_8_bits(pixels), *padding, cv2.BORDER_REFLECT)
@@ -136,13 +137,3 @@ def _open_generator(weights: Weights, device: Device) -> Network:
 
     code = Path(__file__).with_name("generator.py")
     return open_network(Blueprint(weights.path, code, build, SAMPLED_SIDE, half=False), device)
-
-
-def _sampled(pixels: Pixels) -> Pixels:
-    return cv2.resize(pixels, (SAMPLED_SIDE, SAMPLED_SIDE), interpolation=cv2.INTER_NEAREST_EXACT)
-
-
-def _is_monochrome(pixels: Pixels) -> bool:
-    """Infrared and grey frames, give or take what JPEG does to them, must not gain a colour."""
-    red, green, blue = cv2.split(pixels)
-    return max(cv2.norm(red, green, cv2.NORM_INF), cv2.norm(blue, green, cv2.NORM_INF)) <= 3

@@ -11,12 +11,14 @@ from hazewatch.frames.pixels import Thumbnail
 
 # A logistic regression of hazy against clear frames on haze_cues; benchmarks/fit_haze_index.py
 # prints it. The index is its score at a third of the slope, so that it keeps rising in thick fog.
-CUE_WEIGHTS = (-3.73, -1.26, 1.57, 2.4, -12.31)
-FADE = (0.47, 0.58)  # indices at which correction starts, and reaches full strength
+CUE_WEIGHTS = (-3.19, -2.33, 1.42, -17.79)
+FADE = (0.43, 0.53)  # indices at which correction starts, and reaches full strength
 FOG = 0.7  # the index from which haze is called fog
 DUSK = (32.0, 48.0)  # mean levels under which nothing is judged, and over which all is corrected
 BURNT_OUT = (252.0, 247.0)  # the same at the bright end
-_WINDOW = (7, 7)
+# A camera without colour is probably in night mode, whose gain makes the dark look bright.
+NIGHT_MODE = (90.0, 120.0)  # like DUSK, but for the lower quartile of such a frame
+_BANNER = 32  # rows at the top and bottom, where cameras print their name and the time
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Haze:
 def judge_haze(thumbnail: Thumbnail) -> Haze:
     level = sum(cv2.mean(thumbnail[::8])) / 3
     light = min(_ramp(level, *DUSK), _ramp(level, *BURNT_OUT))
+    if is_monochrome(thumbnail):
+        light *= _ramp(_quantile(thumbnail[::4, ::4, 1], 0.25), *NIGHT_MODE)
     if light == 0:
         return Haze(None, 0.0)
     index = 1 / (1 + math.exp(-float(haze_cues(thumbnail) @ CUE_WEIGHTS) / 3))
@@ -41,27 +45,29 @@ def level_of(index: float | None) -> str:
 
 
 def haze_cues(thumbnail: Thumbnail) -> NDArray[np.float64]:
-    """Haze flattens local contrast, most in the distance, and lifts the darkest pixels.
+    """Haze flattens even the sharpest band of a frame, washes out colours, and lifts its black.
 
-    Each cue is a ratio, so exposure does not matter, and none needs colour, so infrared works.
+    Each cue is a ratio, so exposure does not matter, and wide skies and fields count for little.
     """
-    half = cv2.resize(thumbnail, (256, 256))
-    small = cv2.resize(half, (128, 128))  # averaged, so that resolution and noise do not matter
-    grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY).astype(np.float32) + 4
-    surround = cv2.blur(grey, _WINDOW)
-    contrast = cv2.blur(cv2.absdiff(grey, surround), _WINDOW) / surround
-    distant = contrast[: len(contrast) * 9 // 16]
-    dark = dark_channel(small, _WINDOW[0])
-    white = _quantile(grey, 0.9)
-    return np.array(
-        [
-            math.log(contrast.mean() + 0.003),
-            math.log(_quantile(distant, 0.95) + 0.003),
-            _ramp(_quantile(dark_channel(half, 1), 0.001) / white, 0.07, 0.17),
-            dark.mean() / white,
-            1.0,
-        ]
-    )
+    half = cv2.resize(thumbnail[_BANNER:-_BANNER], (256, 224))
+    # Averaged, so that resolution and noise do not matter.
+    small = cv2.resize(half, (128, 112)).astype(np.float32) + 4
+    grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+    surround = cv2.blur(grey, (7, 7))
+    contrast = cv2.blur(cv2.absdiff(grey, surround), (7, 7)) / surround
+    sharpest_rows = np.sort(contrast.mean(axis=1))[-8:].mean()
+    hue = small / cv2.transform(small, np.ones((3, 3)))
+    colourfulness = cv2.absdiff(hue, cv2.blur(hue, (15, 15))).mean()
+    black = _quantile(dark_channel(half, 1), 0.001) / _quantile(grey, 0.9)
+    # Below the floor, a lack of colour says nothing more: the camera may simply have none.
+    colour = math.log(max(colourfulness, 0.0025) + 0.003)
+    return np.array([math.log(sharpest_rows + 0.003), colour, _ramp(black, 0.07, 0.17), 1.0])
+
+
+def is_monochrome(thumbnail: Thumbnail) -> bool:
+    """Whether a frame is infrared or grey, give or take what JPEG does to it."""
+    red, green, blue = cv2.split(thumbnail[_BANNER:-_BANNER:8])
+    return max(cv2.norm(red, green, cv2.NORM_L1), cv2.norm(blue, green, cv2.NORM_L1)) < red.size / 2
 
 
 def dark_channel(image: NDArray, window: int) -> NDArray:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
 
 from hazewatch.archive.ledger import Ledger
@@ -13,7 +13,7 @@ from hazewatch.detection.detections import class_key
 from hazewatch.reports.tables import as_text, write_csv
 
 LONGEST_LISTED_GAP = timedelta(days=31)  # one wrong clock must not add years of empty hours
-FOG_LIFTS = 0.6  # an episode goes on until the index falls under this
+LONGEST_LULL = 1800  # seconds under FOG that an episode can bridge
 LONGEST_PAUSE = 3 * 3600  # seconds without a judged frame that an episode can bridge
 _HOUR = timedelta(hours=1)
 # The hour as the camera's clock shows it, with the zone that follows the seconds.
@@ -67,25 +67,25 @@ def hours(ledger: Ledger) -> Iterator[Hour]:
 
 
 def episodes(ledger: Ledger) -> Iterator[Episode]:
-    """Runs of two or more frames that reach FOG and stay over FOG_LIFTS."""
+    """Runs of two or more frames of fog."""
     rows = ledger.query(
         "SELECT camera, captured_at, moment, haze FROM frames "
         "WHERE moment AND haze IS NOT NULL ORDER BY camera, moment"
     )
-    episode, last_moment = None, 0.0
-    for camera, time, moment, haze in chain(rows, [("", "", 0, 0)]):  # the extra row ends the last
-        over = haze < FOG_LIFTS or moment - last_moment > LONGEST_PAUSE
-        if episode and (over or camera != episode.camera):
-            if episode.frames > 1:
-                yield episode
-            episode = None
-        if episode is None and haze >= FOG:
-            episode = Episode(camera, time, time, haze, time)
-        if episode:
-            episode.end, episode.frames = time, episode.frames + 1
-            if haze > episode.peak:
-                episode.peak, episode.peak_at = haze, time
-        last_moment = moment
+    for camera, frames in groupby(rows, lambda row: row[0]):
+        episode, last_fog = None, 0.0
+        for _, time, moment, haze in frames:
+            if episode and moment - last_fog > (LONGEST_PAUSE if haze >= FOG else LONGEST_LULL):
+                if episode.frames > 1:
+                    yield episode
+                episode = None
+            if haze >= FOG:
+                episode, last_fog = episode or Episode(camera, time, time, haze, time), moment
+                episode.end, episode.frames = time, episode.frames + 1
+                if haze > episode.peak:
+                    episode.peak, episode.peak_at = haze, time
+        if episode and episode.frames > 1:
+            yield episode
 
 
 def write_trends(ledger: Ledger, out: Path) -> None:
