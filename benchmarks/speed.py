@@ -28,7 +28,8 @@ def peer(name: str, *arguments: object) -> float:
 
 
 def in_python(function: str, **options: str) -> float:
-    call = f"import hazewatch; hazewatch.{function}({str(FRAMES)!r}, out={str(empty())!r}, **{options})"
+    options |= {"source": str(FRAMES), "out": str(empty())}
+    call = f"import hazewatch; hazewatch.{function}(**{options})"
     return measure(sys.executable, "-c", call).seconds
 
 

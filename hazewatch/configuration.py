@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import functools
+import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from hazewatch import settings
 from hazewatch.errors import UsageError
-from hazewatch.settings import COMMANDS
+from hazewatch.settings import COMMANDS, MODEL_SUFFIXES
 
 DEFAULT_FILE = Path("hazewatch.toml")
 _PATH_KEYS = {"source", "out", "clear", "hazy", "annotations"}
@@ -30,7 +31,7 @@ def configure(command: str, config: Path | str | None, options: Mapping[str, Any
     if kind is not settings.DehazeSettings and isinstance(values.get("dehazer"), str):
         values["dehazer"] = (values["dehazer"],)
     if isinstance(values.get("classes"), list | tuple):
-        values["classes"] = ",".join(values["classes"])
+        values["classes"] = ",".join(map(str, values["classes"]))
     for key in {"since", "until"} & values.keys():
         values[key] = values[key] and str(values[key])  # TOML and Python have dates of their own
     try:
@@ -38,7 +39,7 @@ def configure(command: str, config: Path | str | None, options: Mapping[str, Any
     except ValidationError as invalid:
         problem = invalid.errors()[0]
     key = ".".join(map(str, problem["loc"]))
-    if problem["type"] == "missing":
+    if problem["type"] == "missing" and "." not in key:
         spelling = "SOURCE" if key == "source" else f"--{key}"
         raise UsageError(f"{command} needs {spelling}: pass it, or set {key} in {DEFAULT_FILE}")
     where = f"{config}: " if config and problem["loc"][0] not in options else ""
@@ -88,7 +89,7 @@ def _tidy(value: Any, folder: Path, key: str = "") -> Any:
     if isinstance(value, list):
         return [_tidy(item, folder, key) for item in value]
     if isinstance(value, str) and (key in _PATH_KEYS or _is_model_file(key, value, folder)):
-        return str(folder / Path(value).expanduser())
+        return str(folder / os.path.expanduser(value))  # noqa: PTH111 (Path's can raise)
     return value
 
 
@@ -96,4 +97,8 @@ def _is_model_file(key: str, value: str, folder: Path) -> bool:
     """Built-in names, hub ids and the names that Ultralytics downloads are not paths."""
     if key not in _MODEL_KEYS or value in settings.BUILT_IN_DEHAZERS:
         return False
-    return key != "detector" or (folder / value).exists() or ("/" in value and value[-3:] == ".pt")
+    return (
+        key != "detector"
+        or (folder / value).exists()
+        or ("/" in value and value.endswith(MODEL_SUFFIXES))
+    )

@@ -36,6 +36,8 @@ class Pipeline:
         tile: bool = False,
         device: Device = DetectSettings.device,
     ) -> None:
+        if not 0 <= conf <= 1:
+            raise UsageError(f"conf must be from 0 to 1, not {conf}")
         self._dehazer = open_dehazer(str(dehazer), device)
         self._detector, self._size, self._tile, self._device = str(detector), size, tile, device
         self._classes = parse_classes(

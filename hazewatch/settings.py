@@ -14,6 +14,7 @@ HazeLevel = Literal["light", "medium", "heavy", "mixed"]
 
 SHIPPED_WEIGHTS = ("view", "detect", "aerial")
 BUILT_IN_DEHAZERS = (*SHIPPED_WEIGHTS, "clahe", "dark-channel", "none")
+MODEL_SUFFIXES = (".pt", ".onnx", ".engine")  # tell a missing file from a Hugging Face id
 _DEHAZERS = f"{', '.join(BUILT_IN_DEHAZERS)}, or a weights file"
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
+from PIL import Image
 
 from hazewatch.archive.chain import Chain, Picture
 from hazewatch.archive.records import Detecting, FileRecord, ObjectRecord, Setup
@@ -171,7 +172,7 @@ class DetectWorker(Worker):
         if self.job.draw:
             frame = read_frame(self.setup.root / file.name)
             drawn = draw(self.dehazer.apply(plan, frame.pixels), found)
-            in_colour = replace(frame, grey=False, alpha=None, profile=None)
+            in_colour = replace(frame, grey=False, alpha=None, profile=None, exif=Image.Exif())
             write_whole(self.target("drawn", file.name), encode_like(in_colour, drawn))
 
     def _write_labels(self, file: Found, picture: Picture, found: Detections) -> None:

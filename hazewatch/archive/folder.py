@@ -15,6 +15,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from hazewatch.archive.ledger import open_ledger
 from hazewatch.errors import BusyError, HazewatchError
 from hazewatch.files import write_json
 from hazewatch.frames.finding import IMAGE_SUFFIXES, LEDGER_NAME, VIDEO_SUFFIXES, find
@@ -25,7 +26,7 @@ RUN_FORMAT_VERSION = 1
 RUNS = Path("runs")
 _LOCK, _RUN = ".hazewatch.lock", "run.json"
 _SUPERSEDED = "superseded-"
-_VAGUE_NAMES = {"images", "frames", "hazy", "clear", "train", "val", "test"}
+VAGUE_NAMES = {"images", "frames", "hazy", "clear", "train", "val", "test"}
 _AT_RISK = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, ".csv", ".safetensors", "report.html", _RUN)
 _LIBRARIES = ("hazewatch", "torch", "ultralytics-opencv-headless", "openvino")
 
@@ -36,7 +37,7 @@ def default_out(command: str, source: Path) -> Path:
     digest = hashlib.sha256(os.fsencode(source)).hexdigest()[:8]
     name = source.stem if source.is_file() else source.name
     names = [name, f"{source.parent.name}-{name}", f"{name}-{digest}"]
-    folders = [RUNS / command / each for each in names[name.lower() in _VAGUE_NAMES :]]
+    folders = [RUNS / command / each for each in names[name.lower() in VAGUE_NAMES :]]
     owners = [_read_run(folder).get("source") for folder in folders]
     for wanted in (str(source), None):
         if wanted in owners:
@@ -76,7 +77,7 @@ def claimed(out: Path, command: str, source: Path, moved: bool = False) -> Itera
                 "choose a new or empty folder"
             )
     with locked(out):
-        run = _read_run(out)
+        run = _read_run(out) if _holds_results(out) else {}
         if run and run["command"] != command:
             raise HazewatchError(f"{out} holds results of '{run['command']}': pass another --out")
         if run and run["source"] != str(source) and not moved:
@@ -84,10 +85,23 @@ def claimed(out: Path, command: str, source: Path, moved: bool = False) -> Itera
             raise HazewatchError(
                 f"{out} holds the results of {run['source']}: pass another --out{remedy}"
             )
-        if run.get("source") != str(source):
-            owner = {"format": RUN_FORMAT_VERSION, "command": command, "source": str(source)}
-            write_json(out / _RUN, owner)
+        if not run:
+            set_owner(out, command, source)
         yield
+
+
+def set_owner(out: Path, command: str, source: Path) -> None:
+    owner = {"format": RUN_FORMAT_VERSION, "command": command, "source": str(source.resolve())}
+    write_json(out / _RUN, owner)
+
+
+def _holds_results(out: Path) -> bool:
+    """A run that failed before it made anything has no claim on its folder."""
+    if (out / LEDGER_NAME).exists():
+        with open_ledger(out) as ledger:
+            if ledger.value("SELECT 1 FROM files"):
+                return True
+    return any(each.name not in (_LOCK, _RUN, LEDGER_NAME) for each in out.iterdir())
 
 
 def set_aside(out: Path) -> Path | None:
@@ -98,7 +112,7 @@ def set_aside(out: Path) -> Path | None:
     shelf = next(folder for folder in folders if not (folder / LEDGER_NAME).exists())
     write_json(shelf / _RUN, _read_run(out))
     for entry in sorted(out.iterdir(), key=lambda entry: entry.name == LEDGER_NAME):
-        if entry.name not in (_LOCK, _RUN) and not entry.name.startswith(_SUPERSEDED):
+        if entry.name not in (_LOCK, _RUN) and not _read_run(entry):  # nor another run's folder
             entry.replace(shelf / entry.name)
     return shelf
 

@@ -122,9 +122,11 @@ class Ledger:
         error = result.error and printable(result.error)
         before = self.query("SELECT * FROM files WHERE name = ?", name).fetchone()
         if before and before[1:3] == (size, modified):  # unchanged: it came for its extras
-            if error:
-                return True
             extras = sorted({*extras, *before[3].split()})
+            if error:  # its results stand, and it is not asked again
+                if not result.retry:
+                    self.query("UPDATE files SET extras = ? WHERE name = ?", " ".join(extras), name)
+                return True
         elif before:
             if result.retry and before[4] == error:
                 return False

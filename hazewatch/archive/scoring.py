@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from pathlib import Path
 
 from hazewatch.archive.ledger import Ledger
 from hazewatch.detection.detections import Detections, class_key
@@ -11,7 +12,7 @@ from hazewatch.errors import HazewatchError
 from hazewatch.frames.capture import Period
 from hazewatch.scoring.comparing import ScoredFrame, compare
 from hazewatch.scoring.comparison import Comparison
-from hazewatch.scoring.labels.matching import few, match_labels
+from hazewatch.scoring.labels.matching import few, match_labels, same_place
 from hazewatch.scoring.labels.types import Labels, LabelSet
 from hazewatch.watching import Watcher
 
@@ -37,6 +38,7 @@ def scored_classes(
 
 def score_ledger(
     ledger: Ledger,
+    root: Path,
     labels: LabelSet,
     variants: Mapping[str, str],
     classes: Sequence[str],
@@ -49,7 +51,7 @@ def score_ledger(
         "SELECT name, width, height, haze, captured_at FROM frames WHERE seconds IS NULL ORDER BY 1"
     )
     images = {os.fsdecode(name): rest for name, *rest in rows}
-    matched = match_labels(labels, images)
+    matched = match_labels(labels, images, root)
     # By YOLO's convention, and only by that, an image with no file is one with no objects.
     blank = Labels.of([], "") if labels.format == "YOLO" else None
     frames, found = [], {variant: list[Detections]() for variant in variants}
@@ -68,11 +70,13 @@ def score_ledger(
         frames.append(ScoredFrame(name, truth.in_pixels(width, height), haze))
         for variant, fingerprint in variants.items():
             found[variant].append(Detections.unpacked(stored[fingerprint]))
+    elsewhere = [name for name, key in matched.items() if not same_place(key, name, root)]
     fate = "count as having no objects" if blank else "are not scored"
     for names, what in (
         (images.keys() - matched.keys(), f"images have no labels and {fate}"),
         (labels.frames.keys() - set(matched.values()), "labelled names match no image"),
         (unscored, "labelled images failed or are gone, and are not scored"),
+        (elsewhere, "images took the labels of a file of their name in another folder"),
         (resized, "images are not of the size that their labels state, so boxes may be off"),
     ):
         if names:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 
-from hazewatch.archive.folder import RUNS
+from hazewatch.archive.folder import RUNS, set_owner
 from hazewatch.archive.ledger import Ledger
 from hazewatch.archive.records import Setup
 from hazewatch.errors import FrameError, HazewatchError
@@ -50,6 +50,8 @@ def update(ledger: Ledger, setup: Setup, settings: ArchiveSettings, watcher: Wat
     tally["files"], due = ledger.take_stock(listing, extras)
     if not tally["files"]:
         raise HazewatchError(f"{settings.source}: no images or videos (is the share mounted?)")
+    if settings.moved:
+        _check_move(ledger, setup, settings.source)
     if not due:
         return tally
 
@@ -82,6 +84,24 @@ def update(ledger: Ledger, setup: Setup, settings: ArchiveSettings, watcher: Wat
     if unknown := tally["time_unknown"]:
         watcher.problem(f"{unknown} files have no capture time, so --since and --until skip them")
     return tally
+
+
+def _check_move(ledger: Ledger, setup: Setup, source: Path) -> None:
+    """Adopt the new place, unless it would count frames twice or mix in another archive's."""
+    same, different = ledger.query(
+        "SELECT total(files.size = listed.size), total(files.size != listed.size) "
+        "FROM listed JOIN files USING (name)"
+    ).fetchone()
+    # An archive may have been rotated since, so it need share no name at all with the record.
+    renamed = not same and ledger.value(
+        "SELECT 1 FROM listed JOIN files USING (size, modified_ns) WHERE error IS NULL"
+    )
+    if renamed or different > same:
+        raise HazewatchError(
+            f"--moved: {source} does not hold the recorded files under their recorded paths; "
+            "pass the folder that matches the old SOURCE, or another --out"
+        )
+    set_owner(setup.out, "detect" if setup.detecting else "dehaze", source)
 
 
 def _outputs(source: Path, out: Path) -> list[Path]:

@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from hazewatch.frames.pixels import Pixels
+from hazewatch.frames.pixels import THUMBNAIL_SIDE, Pixels
 
 SAMPLED_SIDE = 128  # the fast generator predicts a correction from this many rows and columns
+SAMPLES = slice(2, None, THUMBNAIL_SIDE // SAMPLED_SIDE)  # which ones, of a thumbnail's
 _STRIP_VALUES = 80_000  # three float strips of this size stay in a core's own cache
 
 

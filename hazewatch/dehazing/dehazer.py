@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 from hazewatch.dehazing import classic
-from hazewatch.dehazing.correction import SAMPLED_SIDE, Correction, Window
+from hazewatch.dehazing.correction import SAMPLED_SIDE, SAMPLES, Correction, Window
 from hazewatch.dehazing.haze_index import is_monochrome, judge_haze
 from hazewatch.dehazing.weights import Weights, open_weights
 from hazewatch.files import sha256
-from hazewatch.frames.pixels import THUMBNAIL_SIDE, Pixels, Thumbnail, thumbnail_of, to_8_bits
+from hazewatch.frames.pixels import Pixels, Thumbnail, thumbnail_of, to_8_bits
 from hazewatch.runtime import Blueprint, Network, open_network
 from hazewatch.settings import Device
 
@@ -20,7 +20,6 @@ _BASELINES: dict[str, Callable[[Pixels], Pixels]] = {
     "clahe": classic.clahe,
     "dark-channel": classic.dark_channel_prior,
 }
-_SAMPLES = slice(2, None, THUMBNAIL_SIDE // SAMPLED_SIDE)
 _TILE = 512
 _MARGIN = 64  # more than the 47 pixels that the paper's generator can see, so tiles have no seams
 
@@ -85,7 +84,7 @@ class _Fast(Dehazer):
         hazes = [judge_haze(thumbnail) for thumbnail in thumbnails]
         plans = [Plan(haze.index, haze.strength) for haze in hazes]
         if hazy := [number for number, haze in enumerate(hazes) if haze.strength]:
-            samples = [thumbnails[number][_SAMPLES, _SAMPLES] for number in hazy]
+            samples = [thumbnails[number][SAMPLES, SAMPLES] for number in hazy]
             outputs = self._network(np.stack(samples))
             for number, fields in zip(hazy, outputs, strict=True):
                 haze, correction = hazes[number], Correction(fields[..., :3], fields[..., 3:])

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hazewatch.dehazing.correction import SAMPLED_SIDE
+from hazewatch.dehazing.correction import SAMPLED_SIDE, SAMPLES
+from hazewatch.frames.pixels import THUMBNAIL_SIDE
 
 MAX_LOG_GAIN = 2.3  # a gain of 10: beyond it there is only noise left to amplify
 _CUES = 10  # the channels that the fast encoder sees
@@ -137,7 +138,7 @@ def _cues(image: Tensor) -> Tensor:
     value, its contrast, and its height in the frame.
     """
     if image.shape[2:] != (SAMPLED_SIDE, SAMPLED_SIDE):
-        image = F.interpolate(image, (SAMPLED_SIDE, SAMPLED_SIDE), mode="bilinear")
+        image = F.interpolate(image, THUMBNAIL_SIDE, mode="bilinear")[..., SAMPLES, SAMPLES]
     cells = F.pixel_unshuffle(image.contiguous(), 4).unflatten(1, (3, 16))
     colour, grey = cells.mean(2), cells.mean(1)
     centred = colour - colour.mean((2, 3), keepdim=True)

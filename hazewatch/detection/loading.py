@@ -10,7 +10,7 @@ from hazewatch.detection.detections import Detector, class_key
 from hazewatch.detection.yolo import OtherHead, Yolo
 from hazewatch.errors import HazewatchError, UsageError
 from hazewatch.files import cache_folder, sha256, write_whole
-from hazewatch.settings import Device
+from hazewatch.settings import MODEL_SUFFIXES, Device
 
 ULTRALYTICS_RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
 _HUB_FILES = ["config.json", "preprocessor_config.json", "*.safetensors"]
@@ -26,9 +26,7 @@ def locate_detector(name: str) -> Path:
         return Path(name)
     if re.fullmatch(r"(yolo|rtdetr)[\w-]*(\.pt)?", name):
         return _download_ultralytics(name.removesuffix(".pt") + ".pt")
-    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) and not name.endswith(
-        (".pt", ".onnx", ".engine")
-    ):
+    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) and not name.endswith(MODEL_SUFFIXES):
         return _download_hub(name)
     raise HazewatchError(
         f"{name}: no such file; --detector takes a model file, an Ultralytics name such as "

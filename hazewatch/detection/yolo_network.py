@@ -67,8 +67,8 @@ class Candidates(nn.Module):
         super().__init__()
         model = yolo.model.float().eval()
         model.end2end = False  # as stock prediction does, where the checkpoint has both heads
-        self.model = model.fuse(verbose=False)
-        head = model.model[-1]
+        head = model.fuse(verbose=False).model[-1]
+        self.model = model
         head.dynamic = True  # or the export would keep the grid of the example's size
         self.facts = describe(yolo) | {
             "stride": int(head.stride.max()),

@@ -1,5 +1,6 @@
 """Which camera took a frame, and when: from EXIF, file names and folders."""
 
+import contextlib
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -14,11 +15,14 @@ from hazewatch.errors import UsageError
 _YEAR_FIRST = re.compile(
     r"(?<!\d)(?P<Y>(?:19|20)\d\d)(?P<gap>[-_./]?)(?P<m>\d\d)(?P=gap)(?P<d>\d\d)"
     # Between date and time: nothing, a separator or two, " at ", or a folder and a name's prefix
-    # (but IMG_0012 is a counter).
-    r"(?:[-_.T ]{0,3}|[ _]at[ _]|/(?:[A-Za-z]+\d{0,2}[-_ ](?!\d{4}\D))?)"
-    r"(?P<H>\d\d)[-_.:h/]?(?P<M>\d\d)(?:[-_.:m]?(?P<S>\d\d)(?:[.,]?\d{3}(?:\d{3})?)?)?(?!\d)"
-    r"(?: ?(?P<p>[AP]M)\b)?(?P<z>Z|\+\d\d:?\d\d(?!\d)|-\d\d:\d\d(?!\d))?"
+    # (but IMG_0012 and frame_000123 are counters).
+    r"(?:[-_.T ]{0,3}|[ _]at[ _]|/(?:[A-Za-z]+\d{0,2}[-_ ](?=\d\d[-_.:h]\d\d))?)"
+    r"(?P<H>\d\d)[-_.:h/]?(?P<M>\d\d)(?:[-_.:m]?(?P<S>\d\d)(?:[.,]\d{1,9}|\d{3}|\d{6})?)?(?!x?\d)"
+    r"(?: ?(?P<p>[AaPp])[Mm](?![A-Za-z]))?"
+    # After anything but a T time, -0001 is more likely a counter than a zone.
+    r"(?P<z>Z|\+\d\d:?\d\d(?!\d)|-\d\d:\d\d(?!\d)|(?<=T\d{6})-(?:0[1-9]|1[0-2])[03]0(?!\d))?"
 )
+_HOURLY = re.compile(r"(?<!\d)20[0-4]\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d(?!\d)")
 _UNIX = re.compile(r"(?<![\dA-Za-z])(?P<s>1[2-9]\d{8}|2[0-2]\d{8})(?:\d{3})?(?![\dA-Za-z])")
 _DIRECTIVES = {"Y": r"\d{4}", "j": r"\d{3}", "b": "[A-Za-z]{3}", "p": "[AaPp][Mm]", "f": r"\d{1,6}"}
 _DIRECTIVES |= {"z": r"(?:Z|[+-]\d\d:?\d\d)"} | dict.fromkeys("ymdHIMS", r"\d\d")
@@ -35,6 +39,9 @@ class Conventions:
     camera_pattern: str | None = None
 
     def __post_init__(self) -> None:
+        directives = re.findall("%(.)", self.time_pattern or "%Y")
+        if len(set(directives)) < len(directives) or not {"Y", "y"} & set(directives):
+            raise UsageError("--time-pattern: it needs the year, and each % directive only once")
         try:
             _ = self._zone, self._time_regex
             if self.camera_pattern and not re.compile(self.camera_pattern).groups:
@@ -68,7 +75,7 @@ class Conventions:
         The time has no zone unless the frame or --timezone gives one.
         """
         time = self._from_pattern(name) or (_from_exif(exif) if exif else None) or _from_name(name)
-        time = time or created
+        time = time or _if_set(created)
         return time and self.localised(time)
 
     def localised(self, time: datetime) -> datetime:
@@ -140,7 +147,12 @@ def _from_exif(exif: Image.Exif) -> datetime | None:
         time = datetime.fromisoformat(written + offset)
     except ValueError:
         return None
-    return time if time.year > 1980 else None  # a clock that was never set
+    return _if_set(time)
+
+
+def _if_set(time: datetime | None) -> datetime | None:
+    """None for a clock that was never set."""
+    return time if time and time.year > 1980 else None
 
 
 def _from_name(name: str) -> datetime | None:
@@ -148,11 +160,14 @@ def _from_name(name: str) -> datetime | None:
         for found in _YEAR_FIRST.finditer(text):
             hour = int(found["H"])
             if found["p"]:
-                hour = hour % 12 + 12 * (found["p"] == "PM")
+                hour = hour % 12 + 12 * (found["p"] in "Pp")
             clock = f"{hour:02}:{found['M']}:{found['S'] or '00'}{found['z'] or ''}"
             try:
                 return datetime.fromisoformat(f"{found['Y']}-{found['m']}-{found['d']}T{clock}")
             except ValueError:
                 continue
+    if hourly := _HOURLY.search(name.rpartition("/")[2]):
+        with contextlib.suppress(ValueError):
+            return datetime.strptime(hourly[0], "%Y%m%d%H")
     unix = _UNIX.search(name.rpartition("/")[2])
     return datetime.fromtimestamp(int(unix["s"]), UTC) if unix else None

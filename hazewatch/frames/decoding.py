@@ -58,8 +58,11 @@ def read_frame(path: Path, long_side: int | None = None) -> Frame:
         return _decode(path, path.read_bytes(), long_side)
     except OSError as error:
         raise FrameError(path, error.strerror or f"damaged image: {error}") from error
-    except (ValueError, SyntaxError) as error:  # Pillow reports a bad PNG chunk as SyntaxError
+    except ValueError as error:
         raise FrameError(path, str(error)) from error
+    except Exception as error:
+        # On damaged bytes, decoders raise anything, and one file must not stop an archive.
+        raise FrameError(path, f"damaged image: {error!r}") from error
 
 
 def read_exif(path: Path) -> Image.Exif | None:
@@ -69,7 +72,7 @@ def read_exif(path: Path) -> Image.Exif | None:
             exif = header.getexif()
             exif.get_ifd(ExifTags.IFD.Exif)  # a TIFF's is read from the file, so before it closes
             return exif
-    except (OSError, ValueError, SyntaxError, ImportError, Image.DecompressionBombError):
+    except Exception:  # as in read_frame
         return None
 
 
@@ -117,7 +120,7 @@ def _open_header(content: bytes) -> Image.Image:
         raise ValueError(f"not an image: the content is {kind}") from None
     if header.width * header.height > MAX_PIXELS:
         raise ValueError(too_large)
-    if getattr(header, "n_frames", 1) > 1 and header.format in ("PNG", "WEBP"):
+    if header.format in ("PNG", "WEBP") and getattr(header, "is_animated", False):
         raise ValueError("an animation: save it as a video or as single frames")
     return header
 

@@ -102,6 +102,8 @@ class Scene:
 
         source = self._dataset
         profile = source.profile | {"tiled": True, "blockxsize": 512, "blockysize": 512}
+        if predictor := source.tags(ns="IMAGE_STRUCTURE").get("PREDICTOR"):
+            profile["predictor"] = predictor
         if profile.get("compress") in _LOSSY:  # which would smear no-data into its neighbours
             profile |= {"compress": "deflate", "photometric": "rgb" if source.count > 2 else None}
         own_mask = [flag.name for flag in source.mask_flag_enums[0]] == ["per_dataset"]
@@ -186,7 +188,8 @@ def _filled(pixels: Pixels, valid: NDArray[np.bool_]) -> Pixels:
 
 
 def _copy_metadata(source: Any, sink: Any) -> None:
-    sink.update_tags(**source.tags())
+    for namespace in (None, "IMD", "IMAGERY"):
+        sink.update_tags(ns=namespace, **source.tags(ns=namespace))
     for band in source.indexes:
         tags = source.tags(band).items()
         sink.update_tags(band, **{k: v for k, v in tags if not k.startswith("STATISTICS_")})

@@ -1,9 +1,12 @@
 """Streaming video in and out, keeping its timing, rotation and sound."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+import io
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -53,91 +56,114 @@ class Video:
     def frames(self, stride: int = 1) -> Iterator[VideoFrame]:
         """Every `stride`th frame, upright."""
         with self._open() as container:
-            for number, seconds, frame in self._decode(container, container.demux(video=0)):
+            for number, seconds, frame in self._decode(container, lambda _: None):
                 if number % stride == 0:
                     yield VideoFrame(_upright(frame), number, seconds)
 
     def rewrite(self, target: Path, change: Callable[[VideoFrame], Pixels]) -> None:
         """Write the video with each frame changed. Sound is copied as it is."""
-        kind, codec = _FORMATS[self.path.suffix.lower()]
-        with self._open() as source, target.open("wb") as file, av.open(file, "w", kind) as sink:
-            sink.metadata.update(source.metadata)
-            original = source.streams.video[0]
-            rate = original.average_rate or original.guessed_rate or 25
-            video: Any = sink.add_stream(codec, rate, _QUALITY[codec])
-            video.width, video.height = original.width, original.height
-            even = original.width % 2 == original.height % 2 == 0
-            video.pix_fmt = "yuv420p" if even or codec != "libx264" else "yuv444p"
-            if kind != "avi":  # which has a fixed rate, and no times of its own
-                video.time_base = video.codec_context.time_base = original.time_base
-            if original.sample_aspect_ratio:
-                video.codec_context.sample_aspect_ratio = original.sample_aspect_ratio
-            sounds = {s.index: sink.add_stream_from_template(s) for s in source.streams.audio}
-            waiting: list[av.Packet] = []  # the header cannot be written before the first frame
+        with self._open() as source, target.open("wb") as file:
+            kind, codec = self._output_format(source)
+            with av.open(file, "w", kind, metadata_errors="replace") as sink:
+                sink.metadata.update(source.metadata)
+                video = _stream_like(source.streams.video[0], sink, codec)
+                sounds = {s.index: sink.add_stream_from_template(s) for s in source.streams.audio}
+                waiting: list[av.Packet] = []  # no header can be written before the first frame
 
-            def pictures() -> Iterator[av.Packet]:
-                for packet in source.demux(original, *source.streams.audio):
-                    if packet.stream is original:
-                        yield packet
-                    elif packet.size:
-                        packet.stream = sounds[packet.stream.index]
-                        waiting.append(packet)
+                def keep_sound(packet: av.Packet) -> None:
+                    packet.stream = sounds[packet.stream.index]
+                    waiting.append(packet)
 
-            for number, seconds, frame in self._decode(source, pictures()):
-                if number == 0:
-                    video.set_display_rotation(frame.rotation)
-                    for name in _COLOUR:
-                        setattr(video.codec_context, name, getattr(frame, name))
-                pixels = change(VideoFrame(_upright(frame), number, seconds))
-                stored = np.ascontiguousarray(
-                    np.rot90(to_8_bits(pixels), -round(frame.rotation / 90))
-                )
-                changed = av.VideoFrame.from_numpy_buffer(stored, "rgb24").reformat(
-                    format=video.pix_fmt,
-                    dst_colorspace=frame.colorspace,
-                    dst_color_range=frame.color_range,
-                )
-                if kind != "avi":
-                    changed.pts, changed.time_base = frame.pts, frame.time_base
-                sink.mux([*video.encode(changed), *waiting])
-                waiting.clear()
-            sink.mux([*video.encode(), *waiting])
+                for number, seconds, frame in self._decode(source, keep_sound):
+                    if number == 0:
+                        video.set_display_rotation(frame.rotation)
+                        for name in _COLOUR:
+                            setattr(video.codec_context, name, getattr(frame, name))
+                    pixels = change(VideoFrame(_upright(frame), number, seconds))
+                    sink.mux([*video.encode(_frame_like(frame, pixels, video.pix_fmt)), *waiting])
+                    waiting.clear()
+                sink.mux([*video.encode(), *waiting])
+
+    def _output_format(self, source: Any) -> tuple[str, str]:
+        """What the suffix promises or, as cameras do, a container that can hold the sound."""
+        sounds = {
+            each.codec_context and each.codec_context.codec.canonical_name
+            for each in source.streams.audio
+        }
+        for suffix in (self.path.suffix.lower(), ".mov", ".mkv"):
+            with av.open(io.BytesIO(), "w", _FORMATS[suffix][0]) as trial:
+                if sounds <= trial.supported_codecs:
+                    return _FORMATS[suffix]
+        raise FrameError(self.path, "its sound is of a kind that cannot be copied")
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[Any]:
         containers = {"format_whitelist": "mov,mp4,matroska,webm,avi"}
+        path = str(self.path.absolute())
         try:
-            with av.open(str(self.path.absolute()), container_options=containers) as container:
-                if not container.streams.video:
-                    raise FrameError(self.path, "it holds no pictures")
+            with av.open(
+                path, container_options=containers, metadata_errors="replace"
+            ) as container:
+                if not (container.streams.video and container.streams.video[0].codec_context):
+                    raise FrameError(self.path, "it holds no pictures in a known codec")
                 container.streams.video[0].codec_context.options = {"err_detect": "explode"}
                 yield container
         except av.FFmpegError as error:
             raise FrameError(self.path, f"damaged or unfinished video: {error.strerror}") from error
 
     def _decode(
-        self, container: Any, packets: Iterable[av.Packet]
+        self, container: Any, on_sound: Callable[[av.Packet], None]
     ) -> Iterator[tuple[int, float, av.VideoFrame]]:
+        """Each frame's number, its time since the first, and the frame."""
         stream = container.streams.video[0]
-        rate = float(stream.average_rate or 25)
-        number, first, seconds = 0, None, 0.0
-        for packet in packets:
+        number, first, reached = 0, None, 0.0
+        slots: deque[int] = deque()  # AVI times its frames only by their places in the file
+        for packet in container.demux():
             if packet.is_corrupt:
-                raise FrameError(self.path, f"damaged or unfinished video at {seconds:.1f} s")
-            for frame in stream.decode(packet):
-                # AVI lists frames in the order of decoding, so its times say nothing.
-                untimed = frame.time is None or container.format.name == "avi"
-                time = number / rate if untimed else frame.time
-                first = time if first is None else first
-                seconds = time - first
-                yield number, seconds, frame
-                number += 1
+                raise FrameError(self.path, f"damaged or unfinished video at {reached:.1f} s")
+            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
+            if packet.stream.type == "audio" and packet.size:
+                on_sound(packet)
+            elif packet.stream is stream:
+                if container.format.name == "avi" and packet.dts is not None:
+                    slots.append(packet.dts)
+                for frame in stream.decode(packet):
+                    frame.pts = slots.popleft() if slots else frame.pts
+                    if frame.pts is None:
+                        raise FrameError(self.path, f"frame {number} has no time")
+                    frame.time_base = stream.time_base
+                    first = frame.time if first is None else first
+                    yield number, frame.time - first, frame
+                    number += 1
         # A file cut off between two packets decodes cleanly, but is shorter than it claims.
-        claimed = float(stream.duration * stream.time_base) if stream.duration else 0
-        if not claimed and len(container.streams) == 1:
-            claimed = (container.duration or 0) / av.time_base
-        if number == 0 or seconds < claimed - max(1, 3 / rate):
-            raise FrameError(self.path, f"unfinished video: {seconds:.1f} s of {claimed:.1f} s")
+        claimed = (container.duration or 0) / av.time_base
+        if number == 0 or reached < claimed - max(1, 3 / (stream.average_rate or 25)):
+            raise FrameError(self.path, f"unfinished video: {reached:.1f} s of {claimed:.1f} s")
+
+
+def _stream_like(original: Any, sink: Any, codec: str) -> Any:
+    video = sink.add_stream(codec, original.average_rate or 25, _QUALITY[codec])
+    video.width, video.height = original.width, original.height
+    even = original.width % 2 == original.height % 2 == 0
+    video.pix_fmt = "yuv420p" if even or codec != "libx264" else "yuv444p"
+    # MPEG-4 cannot count in finer steps than these.
+    coarse = max(original.time_base.limit_denominator(65_535), Fraction(1, 65_535))
+    video.time_base = video.codec_context.time_base = (
+        coarse if codec == "mpeg4" else original.time_base
+    )
+    if original.sample_aspect_ratio:
+        video.codec_context.sample_aspect_ratio = original.sample_aspect_ratio
+    return video
+
+
+def _frame_like(original: av.VideoFrame, upright: Pixels, layout: str) -> av.VideoFrame:
+    stored = np.ascontiguousarray(np.rot90(to_8_bits(upright), -round(original.rotation / 90)))
+    frame = av.VideoFrame.from_numpy_buffer(stored, "rgb24").reformat(
+        format=layout, dst_colorspace=original.colorspace, dst_color_range=original.color_range
+    )
+    frame.pts, frame.time_base = original.pts, original.time_base
+    return frame
 
 
 def _upright(frame: av.VideoFrame) -> Pixels:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hazewatch.archive.folder import claimed, default_out, set_aside, write_run
+from hazewatch.archive.folder import VAGUE_NAMES, claimed, default_out, set_aside, write_run
 from hazewatch.archive.ledger import Ledger, open_ledger
 from hazewatch.archive.records import Detecting, Method, Setup
 from hazewatch.archive.update import check_identity, update
 from hazewatch.dehazing.dehazer import dehazer_fingerprint
-from hazewatch.frames.capture import Conventions
+from hazewatch.frames.capture import Conventions, Period
 from hazewatch.frames.finding import root_of
 from hazewatch.reports.tables import write_frames
 from hazewatch.reports.trends import write_trends
@@ -41,23 +41,23 @@ def archive_run(
 ) -> Iterator[Run]:
     """Process what is due. The body writes the command's own exports, under the same lock."""
     command = "detect" if detecting else "dehaze"
-    out, root = (
-        settings.out or default_out(command, settings.source),
-        root_of(settings.source).resolve(),
-    )
+    out = settings.out or default_out(command, settings.source)
+    root = root_of(settings.source).resolve()
+    site = root.parent.name if root.name.lower() in VAGUE_NAMES else root.name
     conventions = Conventions(
-        root.name, settings.timezone, settings.time_pattern, settings.camera_pattern
+        site, settings.timezone, settings.time_pattern, settings.camera_pattern
     )
     setup = Setup(
         root, out.resolve(), dehazer, detecting, settings.bands, conventions, settings.device
     )
+    Period.parse(settings.since, settings.until, conventions)  # fails before anything is touched
     with claimed(out, command, settings.source, settings.moved):
         if settings.start_over and (shelf := set_aside(out)):
             watcher.note(f"The earlier results are now in {shelf}")
         with open_ledger(out, create=True) as ledger:
             check_identity(ledger, setup)
             # The name outlives a move, or a camera named after the source would become two.
-            ledger.remember("source_name", name := ledger.recall("source_name") or root.name)
+            ledger.remember("source_name", name := ledger.recall("source_name") or site)
             setup = replace(setup, conventions=replace(conventions, source_name=name))
             tally = update(ledger, setup, settings, watcher)
             exports = ("frames.csv", "hourly.csv", "episodes.csv", *own_exports)

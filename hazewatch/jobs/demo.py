@@ -34,7 +34,7 @@ def run(settings: DemoSettings, watcher: Watcher) -> Summary:
     photos = Path(ultralytics.origin).with_name("assets")
     summary = Summary("demo", settings.out or RUNS / "demo")
     out = summary.out
-    with claimed(out, "demo", photos, moved=True):
+    with claimed(out, "demo", photos, moved=True):  # the photos move with the environment
         pipeline = Pipeline("detect", detector, device=settings.device)
         raw = Pipeline("none", detector, device=settings.device)
         for photo in sorted(photos.glob("*.jpg")):

@@ -1,6 +1,7 @@
 """`hazewatch detect`."""
 
 import dataclasses
+from datetime import UTC, datetime
 from pathlib import Path
 
 from hazewatch.archive.folder import RUNS
@@ -13,8 +14,9 @@ from hazewatch.detection.loading import (
     parse_classes,
 )
 from hazewatch.errors import UsageError
+from hazewatch.files import write_whole
 from hazewatch.frames.capture import Period
-from hazewatch.frames.finding import find_images
+from hazewatch.frames.finding import find_images, root_of
 from hazewatch.jobs.archive import Run, archive_run, method_of
 from hazewatch.reports.exchange import write_coco, write_geojson
 from hazewatch.reports.tables import write_detections, write_map
@@ -49,6 +51,8 @@ def run(settings: DetectSettings, watcher: Watcher, remark: str | None = None) -
     classes = (
         _classes_to_score(settings, job, labels, watcher) if settings.map_report and labels else []
     )
+    if settings.start_over:  # a wrong option must stop the run before anything is set aside
+        class_indices(open_detector(job.detector, settings.device, job.size), job.classes)
     exports = ("detections.csv", "report.html", *(["coco-results.json"] * settings.coco))
     dehazer = list(methods.values())[1]
     with archive_run(settings, dehazer, job, watcher, exports) as done:
@@ -59,17 +63,23 @@ def run(settings: DetectSettings, watcher: Watcher, remark: str | None = None) -
             period = Period.parse(settings.since, settings.until, done.setup.conventions)
             variants = {name: method.fingerprint for name, method in methods.items()}
             comparison = score_ledger(
-                ledger, labels, variants, classes, job.confidence, period, watcher
+                ledger, done.setup.root, labels, variants, classes, job.confidence, period, watcher
             )
             done.summary.comparison = comparison
             ledger.remember("comparison", comparison.as_dict())
+            ledger.remember("scored_at", datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"))
             write_map(comparison, out)
         if done.stale:
             write_detections(ledger, out)
             write_geojson(ledger, out)
         if settings.coco and (done.stale or labels):
             known = open_detector(job.detector, settings.device, job.size).classes
-            write_coco(ledger, out, labels, list(known), dehazer.fingerprint if classes else None)
+            write_coco(
+                ledger, done.setup, labels, list(known), dehazer.fingerprint if classes else None
+            )
+        if done.stale and settings.yolo:
+            known = open_detector(job.detector, settings.device, job.size).classes
+            write_whole(out / "labels" / "classes.txt", "".join(f"{name}\n" for name in known))
         if done.stale or classes:
             _report(done, settings, job, remark)
         return done.summary
@@ -80,12 +90,17 @@ def _labels(settings: DetectSettings, watcher: Watcher) -> LabelSet | None:
         return None  # which the run reports
     if settings.map_report:
         labels = require_labels(settings.source, settings.annotations)
-    elif settings.coco and (path := settings.annotations or locate_labels(settings.source)):
+    elif settings.coco and (path := settings.annotations or _coco_file_near(settings.source)):
         labels = read_labels(path)
     else:
         return None
     watcher.note(f"Labels: {labels.path} ({labels.format}, {len(labels.frames)} images)")
     return labels
+
+
+def _coco_file_near(source: Path) -> Path | None:
+    path = locate_labels(source)
+    return path if path and (path.is_file() or any(path.glob("*.json"))) else None
 
 
 def _classes_to_score(
@@ -94,7 +109,9 @@ def _classes_to_score(
     """Whatever is wrong with the labels is found here, before the long part of the run."""
     from hazewatch.archive.scoring import scored_classes
 
-    match_labels(labels, find_images(settings.source, [settings.out or RUNS]))
+    match_labels(
+        labels, find_images(settings.source, [settings.out or RUNS]), root_of(settings.source)
+    )
     detector = open_detector(job.detector, settings.device, job.size)
     class_indices(detector, job.classes)
     return scored_classes(labels, detector.classes, job.classes, watcher)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hazewatch.archive.ledger import Ledger, printable
+from hazewatch.archive.records import Setup
 from hazewatch.detection.detections import Detections, class_key
 from hazewatch.files import replacing, write_json
 from hazewatch.scoring.labels.matching import match_labels
@@ -13,7 +14,7 @@ from hazewatch.scoring.labels.types import LabelSet
 
 
 def write_coco(
-    ledger: Ledger, out: Path, labels: LabelSet | None, classes: list[str], scored: str | None
+    ledger: Ledger, setup: Setup, labels: LabelSet | None, classes: list[str], scored: str | None
 ) -> None:
     """Write coco-results.json, with the ids of COCO `labels` or else of coco-images.json.
 
@@ -23,7 +24,8 @@ def write_coco(
     sizes = {os.fsdecode(name): size for name, *size in rows}
     if labels and labels.image_ids:
         image_ids = {
-            name: labels.image_ids[key] for name, key in match_labels(labels, sizes).items()
+            name: labels.image_ids[key]
+            for name, key in match_labels(labels, sizes, setup.root).items()
         }
         category_ids = labels.category_ids
     else:
@@ -35,7 +37,7 @@ def write_coco(
         ]
         categories = [{"id": number, "name": name} for name, number in category_ids.items()]
         index = {"info": {}, "images": images, "categories": categories, "annotations": []}
-        write_json(out / "coco-images.json", index)
+        write_json(setup.out / "coco-images.json", index)
     reported = "SELECT name, class, confidence, x_min, y_min, x_max, y_max FROM detections"
     results = (
         {
@@ -49,7 +51,7 @@ def write_coco(
         )
         if os.fsdecode(name) in image_ids and class_key(kind) in category_ids
     )
-    _write_array(out / "coco-results.json", "", results, "")
+    _write_array(setup.out / "coco-results.json", "", results, "")
 
 
 def write_geojson(ledger: Ledger, out: Path) -> None:

@@ -56,6 +56,7 @@ def write_report(ledger: Ledger, out: Path) -> None:
         timelines=timelines(ledger, [camera["camera"] for camera in busiest], coloured),
         episodes=list(islice(episodes(ledger), LISTED)),
         comparison=comparison,
+        scored_at=ledger.recall("scored_at"),
         extremes={name: _slider(ledger, os.fsencode(name)) for name in extremes},
         notable=[slider for name in notable_frames(ledger) if (slider := _slider(ledger, name))],
         failures=failures.fetchall(),

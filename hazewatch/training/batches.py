@@ -95,8 +95,6 @@ class Batches:
         self, dataset: Dataset, scene: Scene, random: Random, vary: bool
     ) -> list[Pixels]:
         crops = self._crops(scene, random, vary)
-        if not scene.clear and not self.teacher:
-            return [crops[0], crops[0].copy()]
         if self.teacher and not scene.clear:
             with torch.no_grad():
                 crops += list(to_pixels(self.teacher(to_tensor(crops, torch.device("cpu")))))

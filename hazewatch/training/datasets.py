@@ -61,7 +61,8 @@ def open_dataset(settings: TrainingSet, out: Path, skipped: list[FrameError]) ->
     if settings.annotations:
         label_set = require_labels(folder, settings.annotations)
         labels = {
-            name: label_set.frames[key] for name, key in match_labels(label_set, files).items()
+            name: label_set.frames[key]
+            for name, key in match_labels(label_set, files, folder).items()
         }
     scenes = []
     for name, (hazy, clear) in files.items():

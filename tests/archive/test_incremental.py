@@ -164,3 +164,27 @@ def test_a_ledger_from_a_later_release_is_left_alone(source):
     sqlite3.connect("out/ledger.sqlite").execute("PRAGMA user_version = 99").connection.close()
     with pytest.raises(HazewatchError, match="newer"):
         run()
+
+
+def test_moved_refuses_a_folder_that_would_count_frames_twice(source, tmp_path):
+    run()
+    (tmp_path / "parent").mkdir()
+    source.rename("parent/in")
+    with pytest.raises(HazewatchError, match="recorded paths"):
+        run(source="parent", moved=True)
+    assert run(source="parent/in", moved=True).totals["frames"] == 3
+
+
+def test_a_run_that_made_nothing_does_not_claim_its_folder(source, tmp_path):
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(HazewatchError, match="no images"):
+        run(source="empty")
+    assert run().totals["processed"] == 3
+
+
+def test_a_wrong_option_stops_start_over_before_anything_moves(source, tmp_path):
+    run()
+    before = tree(tmp_path / "out")
+    with pytest.raises(HazewatchError, match="--since"):
+        run(start_over=True, since="junk")
+    assert tree(tmp_path / "out") == before

@@ -20,7 +20,13 @@ from hazewatch.frames.capture import Conventions, Period
         ("2026-03-01_06-15-30-0001.jpg", "2026-03-01T06:15:30"),
         ("Photo 2026-03-01 at 06.15.30 PM.png", "2026-03-01T18:15:30"),
         ("north/2026/03/01/0615.jpg", "2026-03-01T06:15:00"),
-        ("north/2026-03-01/img_061530.jpg", "2026-03-01T06:15:30"),
+        ("north/2026-03-01/img_06-15-30.jpg", "2026-03-01T06:15:30"),
+        ("cam_2026030106.jpg", "2026-03-01T06:00:00"),
+        ("20260301T061530-0500.jpg", "2026-03-01T06:15:30-05:00"),
+        ("2026-03-01T06:15:30.12+01:00.jpg", "2026-03-01T06:15:30+01:00"),
+        ("2026-03-01_06-15-30pm_x.jpg", "2026-03-01T18:15:30"),
+        ("2026-03-01/frame_000123.jpg", None),
+        ("2026-03-01-1920x1080.jpg", None),
         ("1772345730.jpg", "2026-03-01T06:15:30+00:00"),
         ("foggy-001.jpg", None),
         ("000000000139.jpg", None),
@@ -71,7 +77,13 @@ def test_a_camera_pattern_reads_file_names():
 
 
 @pytest.mark.parametrize(
-    "option", [{"timezone": "Mars/Base"}, {"time_pattern": "%Q"}, {"camera_pattern": "pier"}]
+    "option",
+    [
+        {"timezone": "Mars/Base"},
+        {"time_pattern": "%Y%Q"},
+        {"time_pattern": "%H%M"},
+        {"camera_pattern": "pier"},
+    ],
 )
 def test_a_wrong_convention_is_named(option):
     with pytest.raises(UsageError, match=next(iter(option)).replace("_", "-")):

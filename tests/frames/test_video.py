@@ -20,7 +20,8 @@ def record(path, pictures, rotation=0, times=TIMES, **options):
         video.set_display_rotation(rotation)
         if path.suffix != ".avi":
             video.time_base = video.codec_context.time_base = Fraction(1, 1000)
-        sound = container.add_stream("aac", 8000, layout="mono") if path.suffix == ".mp4" else None
+        voice = {".mp4": "aac", ".mkv": "aac", ".mov": "pcm_alaw"}.get(path.suffix)
+        sound = voice and container.add_stream(voice, 8000, layout="mono")
         for time, picture in zip(times, pictures, strict=True):
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             frame.pts, frame.time_base = time, Fraction(1, 1000)
@@ -94,3 +95,31 @@ def test_real_fog_does_not_flicker(data, tmp_path):
 
     allowed = max(flicker(source, dehazer) / 2, 1.1 * flicker(source))
     assert flicker(tmp_path / "out/clip4.mp4") <= allowed
+
+
+@pytest.mark.parametrize("suffix", ["avi", "mkv"])
+def test_dropped_frames_and_a_late_start_are_not_damage(tmp_path, suffix):
+    times = [time + 10_000 * (suffix == "mkv") for time in (0, 40, 3000, 3040)]
+    source = record(tmp_path / f"a.{suffix}", [hazed(scene())] * 4, times=times)
+    assert hazewatch.dehaze(source, out="out").failed == 0
+    after = [frame.seconds for frame in Video(tmp_path / "out" / source.name).frames()]
+    assert after == pytest.approx([0, 0.04, 3, 3.04])
+
+
+def test_half_a_matroska_file_with_sound_fails(tmp_path):
+    pictures = [hazed(scene(seed)) for seed in range(60)]
+    whole = record(tmp_path / "whole.mkv", pictures, times=range(0, 12_000, 200)).read_bytes()
+    assert hazewatch.dehaze(put(tmp_path / "a.mkv", whole[: len(whole) // 2]), out="out").failed
+
+
+def test_a_cctv_clip_keeps_sound_that_mp4_does_not_allow(tmp_path):
+    source = record(tmp_path / "a.mov", [hazed(scene())] * 10).rename(tmp_path / "a.mp4")
+    assert hazewatch.dehaze(source, out="out").failed == 0
+    assert b"".join(sound_of(tmp_path / "out/a.mp4")) == b"".join(sound_of(source))
+
+
+def test_an_unknown_codec_fails_only_its_own_file(tmp_path):
+    whole = record(tmp_path / "a.avi", [scene()] * 10).read_bytes()
+    put(tmp_path / "in/good.avi", whole)
+    put(tmp_path / "in/odd.avi", whole.replace(b"FMP4", b"ZZZ9"))
+    assert hazewatch.dehaze("in", out="out").totals["processed"] == 1

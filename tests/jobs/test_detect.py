@@ -5,7 +5,7 @@ import pytest
 from PIL import ExifTags, Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from samples import put, rows, save, street, write_coco, write_voc, write_yolo
+from samples import rows, save, street, write_coco, write_voc, write_yolo
 
 import hazewatch
 from hazewatch.scoring.labels.locating import read_labels
@@ -103,7 +103,6 @@ def test_yolo_labels_read_back_as_the_same_boxes(tmp_path, red_cars):
     for name in ("a/1.png", "a/1.bmp", "b/1.png"):
         save(tmp_path / "in" / name, pixels)
     hazewatch.detect("in", out="out", detector=red_cars, yolo=True)
-    put(tmp_path / "out/classes.txt", "person\ncar")
     frames = read_labels(tmp_path / "out/labels").frames
     assert sorted(frames) == ["a/1.bmp", "a/1.png", "b/1"]
     assert frames["b/1"].classes == ("car",)

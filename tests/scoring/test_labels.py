@@ -15,7 +15,7 @@ VOC = (
 
 def car_in(path):
     labels = read_labels(path)
-    frame = labels.frames[match_labels(labels, ["a.jpg"])["a.jpg"]].in_pixels(160, 120)
+    frame = labels.frames[match_labels(labels, ["a.jpg"], path)["a.jpg"]].in_pixels(160, 120)
     assert frame.classes == ("car",)
     return frame.boxes[0].tolist()
 
@@ -63,7 +63,9 @@ def test_bad_labels_are_named_with_their_cause(tmp_path, files, message):
 
 def test_a_label_that_fits_two_images_is_not_guessed(tmp_path):
     with pytest.raises(HazewatchError, match=r"x/a\.jpg, y/a\.jpg"):
-        match_labels(read_labels(write_voc(tmp_path / "voc", TRUTH)), ["x/a.jpg", "y/a.jpg"])
+        match_labels(
+            read_labels(write_voc(tmp_path / "voc", TRUTH)), ["x/a.jpg", "y/a.jpg"], tmp_path
+        )
 
 
 @pytest.mark.parametrize(
@@ -83,3 +85,8 @@ def test_labels_are_found_in_the_usual_places(tmp_path, images, write, labels):
     assert locate_labels(tmp_path / images) is None
     write(tmp_path / labels, TRUTH)
     assert locate_labels(tmp_path / images).samefile(tmp_path / labels)
+
+
+def test_one_camera_takes_its_own_labels_from_a_site_wide_file(tmp_path):
+    labels = read_labels(write_coco(tmp_path / "all.json", {"cam1/1.jpg": [], "cam2/1.jpg": []}))
+    assert match_labels(labels, ["1.jpg"], tmp_path / "cam2") == {"1.jpg": "cam2/1.jpg"}

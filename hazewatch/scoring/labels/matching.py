@@ -3,24 +3,25 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from pathlib import Path
 
 from hazewatch.errors import HazewatchError
 from hazewatch.frames.finding import IMAGE_SUFFIXES
 from hazewatch.scoring.labels.types import LabelSet
 
 
-def match_labels(labels: LabelSet, images: Collection[str]) -> dict[str, str]:
-    """The label name of each image that has one.
+def match_labels(labels: LabelSet, images: Collection[str], root: Path) -> dict[str, str]:
+    """The label name of each image that has one; images are named by their paths under `root`.
 
-    Two names match if one path ends with the other; the longest such match wins, and then the
-    one whose suffix agrees too. A tie is an error, never a guess.
+    Two names match if one path ends with the other; the longest such match wins, then the one
+    that agrees with `root` and with the suffix too. A tie is an error, never a guess.
     """
     by_stem = defaultdict(list)
     for image in images:
         by_stem[_parts(image)[-1]].append(image)
     claims = defaultdict(list)
     for name in labels.frames:
-        scored = [(_likeness(name, image), image) for image in by_stem[_parts(name)[-1]]]
+        scored = [(_likeness(name, image, root), image) for image in by_stem[_parts(name)[-1]]]
         if best := _best(labels, name, scored):
             claims[best[1]].append((best[0], name))
     matched = {
@@ -34,6 +35,12 @@ def match_labels(labels: LabelSet, images: Collection[str]) -> dict[str, str]:
     return matched
 
 
+def same_place(name: str, image: str, root: Path) -> bool:
+    """Whether the image's whole path ends with the label's name."""
+    ours = _parts(name)
+    return [*root.absolute().parts, *_parts(image)][-len(ours) :] == ours
+
+
 def few(names: Iterable[str]) -> str:
     ordered = sorted(names)
     return ", ".join(ordered[:3]) + (", …" if len(ordered) > 3 else "")
@@ -45,13 +52,18 @@ def _parts(name: str) -> list[str]:
     return stem.split("/")
 
 
-def _likeness(name: str, image: str) -> float:
+def _likeness(name: str, image: str, root: Path) -> float:
     ours, theirs = _parts(name), _parts(image)
     shared = min(len(ours), len(theirs))
     if ours[-shared:] != theirs[-shared:]:
         return 0
     same_suffix = name.rpartition(".")[2].lower() == image.rpartition(".")[2].lower()
-    return shared + 0.5 * (len(ours) == len(theirs)) + 0.25 * same_suffix
+    return (
+        shared
+        + 0.4 * same_place(name, image, root)
+        + 0.2 * (len(ours) == len(theirs))
+        + 0.1 * same_suffix
+    )
 
 
 def _best(labels: LabelSet, name: str, scored: list[tuple[float, str]]) -> tuple[float, str] | None:
