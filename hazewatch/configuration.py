@@ -88,6 +88,8 @@ def _tidy(value: Any, folder: Path, key: str = "") -> Any:
         return {name: _tidy(item, folder, name) for name, item in table.items()}
     if isinstance(value, list):
         return [_tidy(item, folder, key) for item in value]
+    if value == "" and key in _PATH_KEYS:
+        raise ValueError(f"'{key}' is empty")
     if isinstance(value, str) and (key in _PATH_KEYS or _is_model_file(key, value, folder)):
         return str(folder / os.path.expanduser(value))  # noqa: PTH111 (Path's can raise)
     return value

@@ -31,6 +31,7 @@ def test_paths_are_relative_to_the_file(tmp_path):
         ("[detect]\ncnof = 1", "'detect.cnof'; did you mean 'conf'"),
         ("[train.losses]\nstlye = 1", "'losses.stlye'; did you mean 'style'"),
         ("steps = 0", "steps: .* greater than or equal to 1"),
+        ('out = ""', "'out' is empty"),
         ("steps = ", "Invalid value"),
     ],
 )
@@ -51,9 +52,8 @@ def test_a_bare_command_uses_the_folders_file_or_says_what_to_pass(cli, tmp_path
 @pytest.mark.parametrize("recipe", sorted(ROOT.glob("pipelines/**/*.toml")), ids=lambda p: p.name)
 def test_every_shipped_file_is_valid(recipe):
     command = "train" if "[train]" in recipe.read_text() else "detect"
-    assert configure(command, recipe, {}) != configure(
-        command, None, {"source": "a"} if command == "detect" else {}
-    )
+    settings = configure(command, recipe, {})
+    assert settings.out is None or settings.out.is_relative_to(recipe.parent)
 
 
 def test_the_multi_camera_file_works(cli, tmp_path, red_cars):

@@ -1,10 +1,8 @@
 """Finding the objects in each image, video and scene."""
 
 import json
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -13,7 +11,6 @@ from hazewatch.archive.chain import Chain, Picture
 from hazewatch.archive.records import Detecting, FileRecord, ObjectRecord, Setup
 from hazewatch.archive.worker import Worker, describe
 from hazewatch.dehazing.dehazer import Plan, open_dehazer
-from hazewatch.dehazing.smoothing import Smoother
 from hazewatch.detection.detections import Detections
 from hazewatch.detection.drawing import draw
 from hazewatch.detection.loading import open_detector
@@ -22,15 +19,8 @@ from hazewatch.files import replacing, write_whole
 from hazewatch.frames.decoding import read_frame
 from hazewatch.frames.encoding import encode_jpeg, encode_like
 from hazewatch.frames.finding import IMAGE_SUFFIXES, Found, is_video
-from hazewatch.frames.pixels import Pixels
 from hazewatch.frames.scenes import is_geotiff, open_scene
-from hazewatch.parallel import batched, map_on_cores
 from hazewatch.scoring.comparison import SCORING_CONFIDENCE
-
-if TYPE_CHECKING:
-    from hazewatch.frames.video import VideoFrame
-
-_VIDEO_BATCH = 4
 
 Result = tuple[Plan, Detections, dict[str, bytes]]  # the last is for scoring, by fingerprint
 
@@ -115,58 +105,24 @@ class DetectWorker(Worker):
         return FileRecord(file, [frame], candidates=candidates)
 
     def _video(self, file: Found) -> FileRecord:
+        from hazewatch.archive.video_detection import Moment, VideoDetection
         from hazewatch.frames.video import Video
 
-        video, smooth, spool = Video(self.setup.root / file.name), Smoother(), self.spool(file)
+        video, spool = Video(self.setup.root / file.name), self.spool(file)
         start = self.setup.conventions.captured_at(file.name, created=video.created)
-        Planned = tuple[int, float, Picture, Plan]
 
-        def plan_for(frame: "VideoFrame") -> Planned:
-            picture = self.chain.reduced(Picture.of(frame.pixels))
-            [plan] = self.dehazer.plan([picture.thumbnail])
-            return (
-                frame.number,
-                frame.seconds,
-                picture,
-                smooth(plan, picture.thumbnail, frame.seconds),
-            )
+        def report(at: Moment, found: Detections) -> None:
+            size = at.picture.width, at.picture.height
+            keep(describe(size, start, at.plan, _objects(found), at.number, at.seconds))
 
-        def detect(batch: list[Planned]) -> list[tuple[Planned, Detections]]:
-            _, _, pictures, plans = zip(*batch, strict=True)
-            found = self.chain.detect(pictures, self.dehazer, plans, self.job.confidence)
-            return list(zip(batch, found, strict=True))
-
+        detection = VideoDetection(video, self.chain, self.dehazer, self.job, report)
         with spool.filling() as keep:
-
-            def note(planned: Planned, found: Detections) -> tuple[Plan, Detections]:
-                number, seconds, picture, plan = planned
-                size = picture.width, picture.height
-                keep(describe(size, start, plan, _objects(found), number, seconds))
-                return plan, found
-
             if self.job.draw:
                 with replacing(self.target("drawn", file.name)) as partial:
-                    video.rewrite(partial, self._drawing(lambda f: note(*detect([plan_for(f)])[0])))
+                    detection.run_and_draw(partial)
             else:
-                batches = batched(map(plan_for, video.frames(self.job.stride)), _VIDEO_BATCH)
-                for results in map_on_cores(detect, batches):
-                    for planned, found in results:
-                        note(planned, found)
+                detection.run()
         return FileRecord(file, spool)
-
-    def _drawing(
-        self, examine: Callable[["VideoFrame"], tuple[Plan, Detections]]
-    ) -> Callable[["VideoFrame"], Pixels]:
-        """Draws on every frame of a video; between strides, the last boxes stay."""
-        latest: list[tuple[Plan, Detections]] = []
-
-        def change(frame: "VideoFrame") -> Pixels:
-            if frame.number % self.job.stride == 0:
-                latest[:] = [examine(frame)]
-            [(plan, found)] = latest
-            return draw(self.dehazer.apply(plan, frame.pixels), found)
-
-        return change
 
     def _draw_image(self, file: Found, plan: Plan, found: Detections) -> None:
         if self.job.draw:

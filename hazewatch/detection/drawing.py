@@ -1,5 +1,6 @@
 """Boxes and names on a picture."""
 
+import colorsys
 import zlib
 
 import cv2
@@ -7,16 +8,6 @@ import numpy as np
 
 from hazewatch.detection.detections import Detections
 from hazewatch.frames.pixels import Pixels, to_8_bits
-
-_COLOURS = [
-    (255, 196, 0),
-    (0, 214, 255),
-    (255, 110, 170),
-    (110, 240, 110),
-    (255, 140, 60),
-    (190, 160, 255),
-    (70, 235, 200),
-]
 
 
 def draw(pixels: Pixels, detections: Detections) -> Pixels:
@@ -28,7 +19,8 @@ def draw(pixels: Pixels, detections: Detections) -> Pixels:
     outlines = detections.outlines().round().astype(np.int32)
     for index in np.argsort(detections.confidences):
         name, corners = detections.classes[index], outlines[index]
-        colour = _COLOURS[zlib.crc32(name.encode()) % len(_COLOURS)]
+        hue = zlib.crc32(name.encode()) % 360 / 360
+        colour = [255 * share for share in colorsys.hsv_to_rgb(hue, 0.6, 1)]
         cv2.polylines(canvas, [corners], True, colour, weight, cv2.LINE_AA)
         text = f"{name} {detections.confidences[index]:.2f}"
         (width, height), below = cv2.getTextSize(text, *font, 1)

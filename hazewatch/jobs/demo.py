@@ -23,6 +23,7 @@ FALLBACK_DETECTOR = "facebook/detr-resnet-50"
 REMARK = "The haze here is synthetic, added to the sample photos that ship with Ultralytics."
 # A morning on which fog rolls in and lifts: the optical depth at each hour.
 _MORNING = {5: 0.01, 6: 2.2, 7: 3.6, 8: 3.0, 9: 1.2, 10: 0.01}
+_CONFIDENCE = 0.6  # DETR is sure of much that is not there
 _WORST_HOUR = max(_MORNING, key=_MORNING.__getitem__)
 
 
@@ -35,8 +36,8 @@ def run(settings: DemoSettings, watcher: Watcher) -> Summary:
     summary = Summary("demo", settings.out or RUNS / "demo")
     out = summary.out
     with claimed(out, "demo", photos, moved=True):  # the photos move with the environment
-        pipeline = Pipeline("detect", detector, device=settings.device)
-        raw = Pipeline("none", detector, device=settings.device)
+        pipeline = Pipeline("detect", detector, conf=_CONFIDENCE, device=settings.device)
+        raw = Pipeline("none", detector, conf=_CONFIDENCE, device=settings.device)
         for photo in sorted(photos.glob("*.jpg")):
             clear = shrink(read_frame(photo).pixels, 960)
             for hour, depth in _MORNING.items():
@@ -56,6 +57,7 @@ def run(settings: DemoSettings, watcher: Watcher) -> Summary:
             out=out / "results",
             detector=detector,
             device=settings.device,
+            conf=_CONFIDENCE,
             settle=0,
         )
         shutil.rmtree(

@@ -55,4 +55,6 @@ def require_labels(source: Path, annotations: Path | None) -> LabelSet:
 
 
 def _holds(path: Path, suffix: str) -> bool:
-    return any(find(path, (suffix,))) if path.is_dir() else path.is_file() and path.suffix == suffix
+    if path.is_dir():
+        return any(find(path, (suffix,)))
+    return path.is_file() and path.suffix.lower() == suffix
