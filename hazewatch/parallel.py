@@ -51,8 +51,11 @@ def threads(count: int) -> Iterator[Executor]:
     Meanwhile the libraries' own pools are switched off: they would only fight for the same cores.
     """
     import cv2
+    import numpy as np
     from threadpoolctl import threadpool_limits
 
+    # Freeing one large block teaches glibc to keep frame-sized ones, not fault them in each time.
+    np.empty(30 << 20, np.uint8)
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:

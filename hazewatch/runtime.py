@@ -11,7 +11,7 @@ import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -28,9 +28,8 @@ if TYPE_CHECKING:
     from torch import nn
 
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
-_KEPT_SHAPES = 6  # a network compiled for one input shape is faster, but takes memory
 
-_compiling = threading.Lock()
+_starting = threading.Lock()
 
 Facts = dict[str, Any]
 
@@ -43,6 +42,7 @@ class Blueprint:
     code: Path  # the file that defines it: a change there is a new export
     build: Callable[[], tuple["nn.Module", Facts]]  # facts are kept beside the export
     example_side: int
+    any_size: bool  # or only the example's, which runs a little faster
     half: bool  # whether half precision is enough on CUDA
 
 
@@ -90,48 +90,66 @@ class _OnCuda:
 
 
 class _OnCpu:
-    """Each calling thread runs whole frames on one core, which beats sharing cores in a frame."""
-
     def __init__(self, blueprint: Blueprint) -> None:
-        import openvino
-
-        key = sha256(blueprint.weights) + sha256(blueprint.code) + openvino.__version__
-        self._export = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.xml"
-        facts = self._export.with_suffix(".json")  # written last: it marks the export as whole
-        with FileLock(self._export.with_suffix(".lock")):
-            if not (facts.exists() and self._export.exists()):
-                write_json(facts, _export(blueprint, self._export))
+        key = sha256(blueprint.weights) + sha256(blueprint.code) + import_openvino().__version__
+        export = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.xml"
+        facts = export.with_suffix(".json")  # written last: it marks the export as whole
+        with FileLock(export.with_suffix(".lock")):
+            if not (facts.exists() and export.exists()):
+                write_json(facts, _export(blueprint, export))
         self.facts: Facts = json.loads(facts.read_bytes())
-        self._core = openvino.Core()
-        self._options = {
+        model, side = _core().read_model(export), blueprint.example_side
+        model.reshape([1, -1, -1, 3] if blueprint.any_size else [1, side, side, 3])
+        self._compiled = Compiled(model)
+
+    def __call__(self, batch: NDArray[np.uint8]) -> NDArray[np.float32]:
+        infer = self._compiled.request().infer
+        return np.concatenate([infer(frame[None], share_inputs=True)[0] for frame in batch])
+
+
+class Compiled:
+    """An OpenVINO model that each thread runs on one core, which beats sharing cores in a frame."""
+
+    def __init__(self, model: Any) -> None:
+        options = {
             "NUM_STREAMS": cores(),
             "ENABLE_CPU_PINNING": False,
             "INFERENCE_PRECISION_HINT": "f32",  # bf16 rounds away the faint contrast left in fog
         }
-        self._compiled = lru_cache(_KEPT_SHAPES)(self._compile)
+        self._model, self._own = _core().compile_model(model, "CPU", options), threading.local()
 
-    def __call__(self, batch: NDArray[np.uint8]) -> NDArray[np.float32]:
-        with _compiling:
-            model, idle = self._compiled(batch.shape[1:])
-            request = idle.pop() if idle else model.create_infer_request()
-        outputs = [request.infer(frame[None], share_inputs=True)[0] for frame in batch]
-        idle.append(request)
-        return np.concatenate(outputs)
+    def request(self) -> Any:
+        """The calling thread's own."""
+        if not hasattr(self._own, "request"):
+            self._own.request = self._model.create_infer_request()
+        return self._own.request
 
-    def _compile(self, shape: tuple[int, ...]) -> tuple[Any, list[Any]]:
-        model = self._core.read_model(self._export)
-        model.reshape([1, *shape])
-        compiled = self._core.compile_model(model, "CPU", self._options)
-        # OpenVINO's bindings deadlock if two threads make a process's first call at once.
-        request = compiled.create_infer_request()
-        request.infer(np.zeros((1, *shape), np.uint8), share_inputs=True)
-        return compiled, [request]
+
+def import_openvino() -> Any:
+    with _starting:
+        return _start_openvino()[0]
+
+
+def _core() -> Any:
+    with _starting:
+        return _start_openvino()[1]
+
+
+@cache
+def _start_openvino() -> tuple[Any, Any]:
+    os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+    import openvino
+
+    core, value = openvino.Core(), openvino.opset13.parameter([1], np.uint8)
+    # The bindings deadlock if two threads hand them their first arrays at once.
+    core.compile_model(openvino.Model([value + value], [value]), "CPU")(np.zeros(1, np.uint8))
+    return openvino, core
 
 
 def _export(blueprint: Blueprint, target: Path) -> Facts:
-    import openvino
     import torch
 
+    openvino = import_openvino()
     module, facts = blueprint.build()
     side = blueprint.example_side
     with warnings.catch_warnings(action="ignore"), torch.no_grad():

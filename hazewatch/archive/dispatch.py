@@ -51,8 +51,9 @@ def process_files(
 
 @contextlib.contextmanager
 def _local(workers: int | None) -> Iterator[tuple[Executor, int]]:
-    with threads(workers or cores()) as executor:
-        yield executor, workers or cores()
+    count = workers or cores() + 1  # one is usually waiting for the disk
+    with threads(count) as executor:
+        yield executor, count
 
 
 @contextlib.contextmanager

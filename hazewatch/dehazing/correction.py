@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from hazewatch.dehazing.blending import ROWS, blend
 from hazewatch.frames.pixels import THUMBNAIL_SIDE, Pixels
 
 SAMPLED_SIDE = 128  # the fast generator predicts a correction from this many rows and columns
-SAMPLES = slice(2, None, THUMBNAIL_SIDE // SAMPLED_SIDE)  # which ones, of a thumbnail's
-_STRIP_VALUES = 80_000  # three float strips of this size stay in a core's own cache
+SAMPLES = slice(1, None, THUMBNAIL_SIDE // SAMPLED_SIDE)  # which ones, of a thumbnail's
 
 
 class Window(NamedTuple):
@@ -44,36 +44,31 @@ class Correction:
         return Correction(self.gain @ average, self.offset @ average)
 
     def apply(self, pixels: Pixels, window: Window | None = None) -> Pixels:
-        """Upsample bilinearly and apply, a strip at a time: no full-size float array ever exists.
+        """Upsample bilinearly and apply, in one pass over the integer pixels.
 
-        Fields rounded to 8 bits would be no faster, and would draw bands across skies.
+        The fields are worked out only between thin bands of rows, and go linearly across each.
+        They stay floats: rounded to 8 bits, they would draw steps across skies.
         """
         height, width = pixels.shape[:2]
         left, top, scene_width, scene_height = window or Window(0, 0, width, height)
-        rows = len(self.gain)
-        gain, offset = (
-            cv2.resize(field, (scene_width, rows))[:, left : left + width].reshape(rows, -1)
-            for field in (self.gain, self.offset * np.iinfo(pixels.dtype).max)
-        )
-        # Row y of the frame takes weights[y] of each row of the fields.
-        weights = cv2.resize(np.eye(rows, dtype=np.float32), (rows, scene_height))
-        weights = weights[top : top + height]
-        first = (weights > 0).argmax(axis=1).tolist()
+        cells, offset = len(self.gain), self.offset * np.iinfo(pixels.dtype).max
+        band = next((rows for rows in (16, 8, 4) if 2 * rows * cells <= scene_height), 1)
         hazy = pixels.reshape(height, -1)
         clear = np.empty(hazy.shape, hazy.dtype)
-        step = min(max(_STRIP_VALUES // hazy.shape[1], 1), height)
-        buffers = np.empty((3, step, hazy.shape[1]), np.float32)
-        for start in range(0, height, step):
-            end = min(start + step, height)
-            used = slice(first[start], first[end - 1] + 2)
-            values, gains, strip = buffers[:, : end - start]
-            np.copyto(values, hazy[start:end])
-            np.matmul(weights[start:end, used], gain[used], out=gains)
-            np.matmul(weights[start:end, used], offset[used], out=strip)
-            cv2.accumulateProduct(gains, values, strip)
-            if clear.dtype == np.uint8:
-                cv2.threshold(strip, 0, 0, cv2.THRESH_TOZERO, dst=strip)
-                cv2.convertScaleAbs(strip, dst=clear[start:end])
-            else:
-                cv2.add(strip, 0.0, dst=clear[start:end], dtype=cv2.CV_16U)
+        edges = top + np.arange(0, height + ROWS, band, dtype=np.float32)
+        places = ((edges + 0.5) * (cells / scene_height) - 0.5).clip(0, cells - 1)
+        above, share = np.floor(places).astype(int), (places % 1)[:, None, None]
+        below = np.minimum(above + 1, cells - 1)
+        fields = [each[above] * (1 - share) + each[below] * share for each in (self.gain, offset)]
+
+        def across(field: NDArray[np.float32], start: int) -> NDArray[np.float32]:
+            rows = field[start // band : (start + ROWS) // band + 1]
+            wide = cv2.resize(rows, (scene_width, len(rows)))
+            return wide[:, left : left + width].reshape(len(rows), -1)
+
+        for start in range(0, height, ROWS):
+            strip = slice(start, start + ROWS)
+            blend(
+                hazy[strip], band, across(fields[0], start), across(fields[1], start), clear[strip]
+            )
         return clear.reshape(pixels.shape)

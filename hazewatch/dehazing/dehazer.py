@@ -111,7 +111,7 @@ class _Paper(Dehazer):
             np.iinfo(pixels.dtype).max,
             is_monochrome(thumbnail_of(pixels)),
         )
-        padding = (0, -height % _MARGIN, 0, -width % _MARGIN)  # few shapes, so few compilations
+        padding = (0, -height % 4, 0, -width % 4)  # the network halves sizes twice
         padded = cv2.copyMakeBorder(to_8_bits(pixels), *padding, cv2.BORDER_REFLECT)
         clear = np.empty_like(pixels)
         for top in range(0, height, _TILE):
@@ -135,4 +135,7 @@ def _open_generator(weights: Weights, device: Device) -> Network:
         return Inference(weights.load()), {}
 
     code = Path(__file__).with_name("generator.py")
-    return open_network(Blueprint(weights.path, code, build, SAMPLED_SIDE, half=False), device)
+    any_size = weights.preset == "paper"
+    return open_network(
+        Blueprint(weights.path, code, build, SAMPLED_SIDE, any_size, half=False), device
+    )

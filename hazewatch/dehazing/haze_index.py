@@ -11,14 +11,14 @@ from hazewatch.frames.pixels import Thumbnail
 
 # A logistic regression of hazy against clear frames on haze_cues; benchmarks/fit_haze_index.py
 # prints it. The index is its score at a third of the slope, so that it keeps rising in thick fog.
-CUE_WEIGHTS = (-3.19, -2.33, 1.42, -17.79)
+CUE_WEIGHTS = (-3.16, -2.25, 1.56, -17.28)
 FADE = (0.43, 0.53)  # indices at which correction starts, and reaches full strength
 FOG = 0.7  # the index from which haze is called fog
 DUSK = (32.0, 48.0)  # mean levels under which nothing is judged, and over which all is corrected
 BURNT_OUT = (252.0, 247.0)  # the same at the bright end
 # A camera without colour is probably in night mode, whose gain makes the dark look bright.
 NIGHT_MODE = (90.0, 120.0)  # like DUSK, but for the lower quartile of such a frame
-_BANNER = 32  # rows at the top and bottom, where cameras print their name and the time
+_BANNER = 16  # rows at the top and bottom, where cameras print their name and the time
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,10 @@ class Haze:
 
 
 def judge_haze(thumbnail: Thumbnail) -> Haze:
-    level = sum(cv2.mean(thumbnail[::8])) / 3
+    level = sum(cv2.mean(thumbnail[::4])) / 3
     light = min(_ramp(level, *DUSK), _ramp(level, *BURNT_OUT))
     if is_monochrome(thumbnail):
-        light *= _ramp(_quantile(thumbnail[::4, ::4, 1], 0.25), *NIGHT_MODE)
+        light *= _ramp(_quantile(thumbnail[::2, ::2, 1], 0.25), *NIGHT_MODE)
     if light == 0:
         return Haze(None, 0.0)
     index = 1 / (1 + math.exp(-float(haze_cues(thumbnail) @ CUE_WEIGHTS) / 3))
@@ -49,16 +49,16 @@ def haze_cues(thumbnail: Thumbnail) -> NDArray[np.float64]:
 
     Each cue is a ratio, so exposure does not matter, and wide skies and fields count for little.
     """
-    half = cv2.resize(thumbnail[_BANNER:-_BANNER], (256, 224))
+    scene = thumbnail[_BANNER:-_BANNER]
     # Averaged, so that resolution and noise do not matter.
-    small = cv2.resize(half, (128, 112)).astype(np.float32) + 4
+    small = cv2.resize(scene, (128, 112)).astype(np.float32) + 4
     grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
     surround = cv2.blur(grey, (7, 7))
     contrast = cv2.blur(cv2.absdiff(grey, surround), (7, 7)) / surround
     sharpest_rows = np.sort(contrast.mean(axis=1))[-8:].mean()
     hue = small / cv2.transform(small, np.ones((3, 3)))
     colourfulness = cv2.absdiff(hue, cv2.blur(hue, (15, 15))).mean()
-    black = _quantile(dark_channel(half, 1), 0.001) / _quantile(grey, 0.9)
+    black = _quantile(dark_channel(scene, 1), 0.001) / _quantile(grey, 0.9)
     # Below the floor, a lack of colour says nothing more: the camera may simply have none.
     colour = math.log(max(colourfulness, 0.0025) + 0.003)
     return np.array([math.log(sharpest_rows + 0.003), colour, _ramp(black, 0.07, 0.17), 1.0])
@@ -66,7 +66,7 @@ def haze_cues(thumbnail: Thumbnail) -> NDArray[np.float64]:
 
 def is_monochrome(thumbnail: Thumbnail) -> bool:
     """Whether a frame is infrared or grey, give or take what JPEG does to it."""
-    red, green, blue = cv2.split(thumbnail[_BANNER:-_BANNER:8])
+    red, green, blue = cv2.split(thumbnail[_BANNER:-_BANNER:4])
     return max(cv2.norm(red, green, cv2.NORM_L1), cv2.norm(blue, green, cv2.NORM_L1)) < red.size / 2
 
 

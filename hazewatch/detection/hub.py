@@ -40,7 +40,7 @@ class Hub:
     def __init__(self, folder: Path, device: Device, size: int | None) -> None:
         model, self._processor = load_hub_model(folder)
         self._device = choose_device(device)
-        self._model = model.to(self._device)
+        self._model = model.to(self._device, memory_format=torch.channels_last)
         self.classes = hub_classes(model)
         self._resize = {"size": {"shortest_edge": size, "longest_edge": size}} if size else {}
         self.size: int = size or max(filter(None, dict(self._processor.size).values()))

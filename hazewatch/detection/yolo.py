@@ -33,7 +33,9 @@ class Yolo:
             return module, module.facts
 
         code = Path(__file__).with_name("yolo_network.py")
-        self._network = open_network(Blueprint(path, code, build, 320, half=True), device)
+        self._network = open_network(
+            Blueprint(path, code, build, 320, any_size=True, half=True), device
+        )
         facts = self._network.facts
         self.classes = tuple(facts["classes"])
         self._stride, self._oriented = facts["stride"], facts["oriented"]

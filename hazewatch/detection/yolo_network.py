@@ -46,7 +46,8 @@ def load_yolo(path: Path) -> Any:
 def has_yolo_head(yolo: Any) -> bool:
     """Whether it is a torch model that ends in plain or oriented boxes on a grid."""
     heads = ("Detect", "v10Detect", "OBB", "OBB26")
-    return isinstance(yolo.model, nn.Module) and type(yolo.model.model[-1]).__name__ in heads
+    layers = getattr(yolo.model, "model", [None])  # an exported file has none
+    return type(layers[-1]).__name__ in heads
 
 
 def describe(yolo: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ Pixels = NDArray[np.uint8 | np.uint16]
 Thumbnail = NDArray[np.uint8]
 """(THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3), RGB: a whole frame, squeezed square."""
 
-THUMBNAIL_SIDE = 512
+THUMBNAIL_SIDE = 256
 
 
 def to_8_bits(pixels: Pixels) -> NDArray[np.uint8]:

@@ -35,7 +35,10 @@ def test_a_correction_equals_the_float_reference_at_any_size(width, height, dtyp
     fields = random.uniform([0.5] * 3 + [-1] * 3, [3] * 3 + [0.2] * 3, (8, 8, 6)).astype(np.float32)
     as_tensor = torch.from_numpy(fields).permute(2, 0, 1)[None]
     expected = in_floats(lambda image: apply_fields(as_tensor, image), pixels)
-    assert np.abs(Correction(fields[..., :3], fields[..., 3:]).apply(pixels) - expected).max() < 1
+    error = np.abs(Correction(fields[..., :3], fields[..., 3:]).apply(pixels) - expected)
+    assert error.mean() < 0.004 * np.iinfo(dtype).max
+    if height < 64:  # bands are single rows, so nothing is approximated
+        assert error.max() < 1
 
 
 @pytest.mark.parametrize("device", DEVICES)
