@@ -67,7 +67,7 @@ def fog(yolo: str) -> None:
 
 def detr(_: str) -> None:
     images, detector = DATA / "fog-traffic/images", "facebook/detr-resnet-50"
-    comparison = score(images, detector, ("clahe", "detect"), classes=ROAD_USERS)
+    comparison = score(images, detector, "detect", classes=ROAD_USERS)
     print_comparison("fog-traffic, DETR", comparison)
 
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import groupby, pairwise
 from statistics import median
 
@@ -26,8 +27,15 @@ class Timeline:
     camera: str
     timed: bool  # if not, frames are in order of name
     bins: list[Bin]
-    bar: float  # a bin's width
     ticks: list[tuple[float, str]]
+
+    @cached_property
+    def spacing(self) -> float:
+        return median([b.x - a.x for a, b in pairwise(self.bins)] or [1])
+
+    @property
+    def bar(self) -> float:
+        return min(self.spacing, 0.06)
 
     @property
     def top(self) -> float:
@@ -37,7 +45,7 @@ class Timeline:
         """Stretches of the haze line; it breaks where frames are missing or were not judged."""
         runs: list[list[Bin]] = [[]]
         for each in self.bins:
-            if each.haze is None or (runs[-1] and each.x - runs[-1][-1].x > 3 * self.bar):
+            if each.haze is None or (runs[-1] and each.x - runs[-1][-1].x > 3 * self.spacing):
                 runs.append([])
             if each.haze is not None:
                 runs[-1].append(each)
@@ -85,8 +93,7 @@ def timelines(ledger: Ledger, cameras: list[str], coloured: list[str]) -> list[T
             found = objects[camera, number]
             counts = {name: found[name] / frames for name in (*coloured, "other") if found[name]}
             bins.append(Bin(at / span if span else 0.5, label, frames, haze, counts))
-        bar = min(median([b.x - a.x for a, b in pairwise(bins)] or [1]), 0.06)
-        charts.append(Timeline(camera, timed, bins, bar, _ticks(start, span)))
+        charts.append(Timeline(camera, timed, bins, _ticks(start, span)))
     return charts
 
 

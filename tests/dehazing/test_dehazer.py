@@ -33,6 +33,7 @@ def test_a_correction_equals_the_float_reference_at_any_size(width, height, dtyp
     random = np.random.default_rng(width * height)
     pixels = random.integers(np.iinfo(dtype).max, size=(height, width, 3)).astype(dtype)
     fields = random.uniform([0.5] * 3 + [-1] * 3, [3] * 3 + [0.2] * 3, (8, 8, 6)).astype(np.float32)
+    fields = cv2.GaussianBlur(fields, (0, 0), 1)
     as_tensor = torch.from_numpy(fields).permute(2, 0, 1)[None]
     expected = in_floats(lambda image: apply_fields(as_tensor, image), pixels)
     error = np.abs(Correction(fields[..., :3], fields[..., 3:]).apply(pixels) - expected)

@@ -37,6 +37,7 @@ def test_the_report_works_offline_at_desktop_and_phone_widths(browser, report, w
     page.goto(report.as_uri())
     assert page.locator(".verdict").inner_text().startswith("Dehazing helps.")
     assert page.locator(".timeline").count() == 2
+    assert page.locator(".timeline .haze").count() == 2  # one unbroken line each
     assert page.locator(".curves polyline").count() == 2
     assert f"{MARKUP}.jpg" in page.locator("#failures").inner_text()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
