@@ -11,7 +11,7 @@ from hazewatch.frames.pixels import Thumbnail
 
 # A logistic regression of hazy against clear frames on haze_cues; benchmarks/fit_haze_index.py
 # prints it. The index is its score at a third of the slope, so that it keeps rising in thick fog.
-CUE_WEIGHTS = (-3.16, -2.25, 1.56, -17.28)
+CUE_WEIGHTS = (-1.31, -2.8, 2.45, -17.1)
 FADE = (0.43, 0.53)  # indices at which correction starts, and reaches full strength
 FOG = 0.7  # the index from which haze is called fog
 DUSK = (32.0, 48.0)  # mean levels under which nothing is judged, and over which all is corrected
@@ -55,7 +55,8 @@ def haze_cues(thumbnail: Thumbnail) -> NDArray[np.float64]:
     grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
     surround = cv2.blur(grey, (7, 7))
     contrast = cv2.blur(cv2.absdiff(grey, surround), (7, 7)) / surround
-    sharpest_rows = np.sort(contrast.mean(axis=1))[-8:].mean()
+    distant = contrast[: len(contrast) * 5 // 8]  # below lie dashboards, railings and verges
+    sharpest_rows = np.sort(distant.mean(axis=1))[-8:].mean()
     hue = small / cv2.transform(small, np.ones((3, 3)))
     colourfulness = cv2.absdiff(hue, cv2.blur(hue, (15, 15))).mean()
     black = _quantile(dark_channel(scene, 1), 0.001) / _quantile(grey, 0.9)

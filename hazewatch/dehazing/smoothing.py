@@ -1,6 +1,7 @@
 """Steadying a video's correction over time."""
 
 import math
+from dataclasses import replace
 
 import cv2
 
@@ -14,15 +15,25 @@ CUT = 12.0  # mean change of level between frames, seen at 16×16, that marks a 
 class Smoother:
     def __init__(self) -> None:
         self._last: tuple[Plan, Thumbnail, float] | None = None
+        self._lift = 0.0
 
     def __call__(self, plan: Plan, thumbnail: Thumbnail, seconds: float) -> Plan:
-        outline = cv2.resize(thumbnail, (16, 16), interpolation=cv2.INTER_AREA)
+        outline, share = cv2.resize(thumbnail, (16, 16), interpolation=cv2.INTER_AREA), 1.0
         if self._last:
             before, outline_before, then = self._last
             if cv2.absdiff(outline, outline_before).mean() < CUT:
-                plan = _blend(before, plan, 1 - math.exp(-abs(seconds - then) / MEMORY))
+                share = 1 - math.exp(-abs(seconds - then) / MEMORY)
+                plan = _blend(before, plan, share)
         self._last = plan, outline, seconds
-        return plan
+        if not (correction := plan.correction):
+            self._lift = 0.0
+            return plan
+        # Even a steady gain magnifies the camera's own flicker, so the mean change is held too.
+        hazy = cv2.resize(outline, correction.gain.shape[1::-1]) / 255
+        lift = float(((correction.gain - 1) * hazy + correction.offset).mean())
+        self._lift += share * (lift - self._lift)
+        offset = correction.offset + (self._lift - lift)
+        return replace(plan, correction=replace(correction, offset=offset))
 
 
 def _blend(before: Plan, now: Plan, share: float) -> Plan:

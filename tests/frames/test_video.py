@@ -88,7 +88,7 @@ def test_a_truncated_video_fails_and_leaves_no_output(tmp_path, options):
 
 def test_real_fog_does_not_flicker(data, tmp_path):
     source, dehazer = data / "fog-video/clip4.mp4", open_dehazer("view")
-    hazewatch.dehaze(source, out="out")
+    assert hazewatch.dehaze(source, out="out").table("frames").dehazed.all()
 
     def flicker(path, change=lambda pixels: pixels):
         return np.abs(np.diff([change(each.pixels).mean() for each in Video(path).frames()])).mean()
