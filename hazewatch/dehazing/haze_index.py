@@ -11,7 +11,7 @@ from hazewatch.frames.pixels import Thumbnail
 
 # A logistic regression of hazy against clear frames on haze_cues; benchmarks/fit_haze_index.py
 # prints it. The index is its score at a third of the slope, so that it keeps rising in thick fog.
-CUE_WEIGHTS = (-1.31, -2.8, 2.45, -17.1)
+CUE_WEIGHTS = (-0.58, -3.32, -2.49, 2.18, -20.77)
 FADE = (0.43, 0.53)  # indices at which correction starts, and reaches full strength
 FOG = 0.7  # the index from which haze is called fog
 DUSK = (32.0, 48.0)  # mean levels under which nothing is judged, and over which all is corrected
@@ -55,14 +55,16 @@ def haze_cues(thumbnail: Thumbnail) -> NDArray[np.float64]:
     grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
     surround = cv2.blur(grey, (7, 7))
     contrast = cv2.blur(cv2.absdiff(grey, surround), (7, 7)) / surround
-    distant = contrast[: len(contrast) * 5 // 8]  # below lie dashboards, railings and verges
-    sharpest_rows = np.sort(distant.mean(axis=1))[-8:].mean()
+    rows = contrast.mean(axis=1)
+    distant, anywhere = (np.sort(each)[-8:].mean() for each in (rows[: len(rows) * 5 // 8], rows))
+    # A dashboard or a railing is sharp in any fog, so the foreground has only so much say.
+    sharpness = np.log([distant + 0.003, min(anywhere, 0.15) + 0.003])
     hue = small / cv2.transform(small, np.ones((3, 3)))
     colourfulness = cv2.absdiff(hue, cv2.blur(hue, (15, 15))).mean()
     black = _quantile(dark_channel(scene, 1), 0.001) / _quantile(grey, 0.9)
     # Below the floor, a lack of colour says nothing more: the camera may simply have none.
     colour = math.log(max(colourfulness, 0.0025) + 0.003)
-    return np.array([math.log(sharpest_rows + 0.003), colour, _ramp(black, 0.07, 0.17), 1.0])
+    return np.array([*sharpness, colour, _ramp(black, 0.07, 0.17), 1.0])
 
 
 def is_monochrome(thumbnail: Thumbnail) -> bool:
