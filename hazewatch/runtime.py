@@ -27,8 +27,6 @@ from hazewatch.settings import Device
 if TYPE_CHECKING:
     from torch import nn
 
-os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
-
 _starting = threading.Lock()
 
 Facts = dict[str, Any]

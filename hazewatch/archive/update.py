@@ -34,10 +34,11 @@ def check_identity(ledger: Ledger, setup: Setup) -> None:
         ledger.remember("identity", now)
 
 
-def update(ledger: Ledger, setup: Setup, settings: ArchiveSettings, watcher: Watcher) -> Counter:
+def update(
+    ledger: Ledger, setup: Setup, settings: ArchiveSettings, period: Period, watcher: Watcher
+) -> Counter:
     """Process what is due. Counts the files that were found, processed, failed or left."""
     tally = Counter(files=0, processed=0, failed=0)
-    period = Period.parse(settings.since, settings.until, setup.conventions)
 
     def complain(path: object, cause: str) -> None:
         tally["failed"] += 1

@@ -21,6 +21,7 @@ from hazewatch.watching import Summary, Watcher
 @dataclass(frozen=True)
 class Run:
     setup: Setup
+    period: Period
     ledger: Ledger
     summary: Summary
     stale: bool  # the exported files are missing, or behind the ledger
@@ -50,7 +51,7 @@ def archive_run(
     setup = Setup(
         root, out.resolve(), dehazer, detecting, settings.bands, conventions, settings.device
     )
-    Period.parse(settings.since, settings.until, conventions)  # fails before anything is touched
+    period = Period.parse(settings.since, settings.until, conventions)
     with claimed(out, command, settings.source, settings.moved):
         if settings.start_over and (shelf := set_aside(out)):
             watcher.note(f"The earlier results are now in {shelf}")
@@ -59,7 +60,7 @@ def archive_run(
             # The name outlives a move, or a camera named after the source would become two.
             ledger.remember("source_name", name := ledger.recall("source_name") or site)
             setup = replace(setup, conventions=replace(conventions, source_name=name))
-            tally = update(ledger, setup, settings, watcher)
+            tally = update(ledger, setup, settings, period, watcher)
             exports = ("frames.csv", "hourly.csv", "episodes.csv", *own_exports)
             exported = ledger.recall("exported") or {"files": []}
             stale = not all(name in exported["files"] and (out / name).exists() for name in exports)
@@ -69,7 +70,7 @@ def archive_run(
                 write_trends(ledger, out)
                 exported = {"files": exports, "totals": ledger.totals()}
             summary.totals = dict(tally) | exported["totals"]
-            yield Run(setup, ledger, summary, stale)
+            yield Run(setup, period, ledger, summary, stale)
             ledger.remember("exported", exported)
         fingerprints = {"dehazer": dehazer.fingerprint}
         write_run(

@@ -15,7 +15,6 @@ from hazewatch.detection.loading import (
 )
 from hazewatch.errors import UsageError
 from hazewatch.files import write_whole
-from hazewatch.frames.capture import Period
 from hazewatch.frames.finding import find_images, root_of
 from hazewatch.jobs.archive import Run, archive_run, method_of
 from hazewatch.reports.exchange import write_coco, write_geojson
@@ -60,10 +59,16 @@ def run(settings: DetectSettings, watcher: Watcher, remark: str | None = None) -
         if classes and labels:
             from hazewatch.archive.scoring import score_ledger
 
-            period = Period.parse(settings.since, settings.until, done.setup.conventions)
             variants = {name: method.fingerprint for name, method in methods.items()}
             comparison = score_ledger(
-                ledger, done.setup.root, labels, variants, classes, job.confidence, period, watcher
+                ledger,
+                done.setup.root,
+                labels,
+                variants,
+                classes,
+                job.confidence,
+                done.period,
+                watcher,
             )
             done.summary.comparison = comparison
             ledger.remember("comparison", comparison.as_dict())
