@@ -17,8 +17,11 @@ def run_job(
     from hazewatch.configuration import configure
 
     given = {key: value for key, value in options.items() if value is not None}
-    settings = configure(command, config, given)
-    return import_module(f"hazewatch.jobs.{command}").run(settings, watcher or _Logged())
+    return run_configured(command, configure(command, config, given), watcher or _Logged())
+
+
+def run_configured(command: str, settings: Any, watcher: Watcher) -> Summary:
+    return import_module(f"hazewatch.jobs.{command}").run(settings, watcher)
 
 
 class _Logged(Watcher):

@@ -27,6 +27,9 @@ from hazewatch.settings import Device
 if TYPE_CHECKING:
     from torch import nn
 
+# A fixed shape runs a fifth faster, but takes time and memory to compile. Cameras have few.
+_FIXED_SHAPES = 4
+_EXAMPLE_SHAPE = (1, 128, 128, 3)
 _starting = threading.Lock()
 
 Facts = dict[str, Any]
@@ -37,17 +40,17 @@ class Blueprint:
     """How to make a network that takes 8-bit (batch, height, width, 3) and returns one tensor."""
 
     weights: Path
-    code: Path  # the file that defines it: a change there is a new export
+    code: tuple[Path, ...]  # the files that define it: a change there is a new export
     build: Callable[[], tuple["nn.Module", Facts]]  # facts are kept beside the export
-    example_side: int
-    any_size: bool  # or only the example's, which runs a little faster
     half: bool  # whether half precision is enough on CUDA
+    scalars: int = 0  # how many numbers it takes after the pixels
 
 
 class Network(Protocol):
     facts: Facts
 
-    def __call__(self, batch: NDArray[np.uint8]) -> NDArray[np.float32]: ...
+    def __call__(self, batch: NDArray[np.uint8], *scalars: float) -> list[NDArray[np.float32]]:
+        """One output for each frame."""
 
 
 def open_network(blueprint: Blueprint, device: Device) -> Network:
@@ -80,29 +83,41 @@ class _OnCuda:
         self._module, self._half = module.cuda(), blueprint.half
         self._lock = threading.Lock()  # Ultralytics' head keeps state for the last input shape
 
-    def __call__(self, batch: NDArray[np.uint8]) -> NDArray[np.float32]:
+    def __call__(self, batch: NDArray[np.uint8], *scalars: float) -> list[NDArray[np.float32]]:
         import torch
 
         with self._lock, torch.inference_mode(), torch.autocast("cuda", enabled=self._half):
-            return self._module(torch.tensor(batch, device="cuda")).float().cpu().numpy()
+            inputs = (torch.tensor(each, device="cuda") for each in (batch, *scalars))
+            return list(self._module(*inputs).float().cpu().numpy())
 
 
 class _OnCpu:
     def __init__(self, blueprint: Blueprint) -> None:
-        key = sha256(blueprint.weights) + sha256(blueprint.code) + import_openvino().__version__
+        files = (blueprint.weights, *blueprint.code)
+        key = "".join(map(sha256, files)) + import_openvino().__version__
         export = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.xml"
         facts = export.with_suffix(".json")  # written last: it marks the export as whole
         with FileLock(export.with_suffix(".lock")):
             if not (facts.exists() and export.exists()):
                 write_json(facts, _export(blueprint, export))
         self.facts: Facts = json.loads(facts.read_bytes())
-        model, side = _core().read_model(export), blueprint.example_side
-        model.reshape([1, -1, -1, 3] if blueprint.any_size else [1, side, side, 3])
-        self._compiled = Compiled(model)
+        self._export, self._compiling = export, threading.Lock()
+        self._by_shape: dict[tuple[int, ...], Compiled] = {}
 
-    def __call__(self, batch: NDArray[np.uint8]) -> NDArray[np.float32]:
-        infer = self._compiled.request().infer
-        return np.concatenate([infer(frame[None], share_inputs=True)[0] for frame in batch])
+    def __call__(self, batch: NDArray[np.uint8], *scalars: float) -> list[NDArray[np.float32]]:
+        infer = self._compiled(batch.shape[1:]).request().infer
+        numbers = [np.array(each, np.float32) for each in scalars]
+        return [infer([frame[None], *numbers], share_inputs=True)[0][0] for frame in batch]
+
+    def _compiled(self, shape: tuple[int, ...]) -> "Compiled":
+        with self._compiling:
+            if shape not in self._by_shape and len(self._by_shape) >= _FIXED_SHAPES:
+                shape = (-1, -1, 3)
+            if shape not in self._by_shape:
+                model = _core().read_model(self._export)
+                model.reshape({0: [1, *shape]})
+                self._by_shape[shape] = Compiled(model)
+            return self._by_shape[shape]
 
 
 class Compiled:
@@ -149,9 +164,9 @@ def _export(blueprint: Blueprint, target: Path) -> Facts:
 
     openvino = import_openvino()
     module, facts = blueprint.build()
-    side = blueprint.example_side
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        example = torch.zeros((1, side, side, 3), dtype=torch.uint8)
+        pixels = torch.zeros(_EXAMPLE_SHAPE, dtype=torch.uint8)
+        example = (pixels, *torch.zeros(blueprint.scalars))
         traced = torch.jit.trace(module.eval(), example, check_trace=False)
         model = openvino.convert_model(traced, example_input=example)
     openvino.save_model(model, target, compress_to_fp16=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 Device = Literal["auto", "cpu", "cuda"]
-Preset = Literal["fast", "paper"]
+Preset = Literal["fast", "luma", "paper"]
 HazeMode = Literal["ground", "overhead"]
 HazeLevel = Literal["light", "medium", "heavy", "mixed"]
 
@@ -127,7 +127,8 @@ class TrainingSet:
     transplant: float = option(
         0.0, "The share of pairs whose haze goes on another scene.", ge=0, le=1
     )
-    taught: bool = option(False, "Hazy images alone: take what --start makes of them as clear.")
+    scarce: bool = option(False, "A few dozen pairs: zoom, turn and relight them harder.")
+    road: bool = option(False, "Labelled clear roads: fog them by distance, and light the lamps.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,7 +142,8 @@ class LossWeights:
     style: float = option(0.002, "Match their Gram matrices.", ge=0)
     feature: float = option(0.002, "Encode hazy and clear images alike.", ge=0)
     pixel: float = option(1.0, "Match the clear image's pixels.", ge=0)
-    smoothness: float = option(0.05, "Keep gain and offset smooth (fast preset).", ge=0)
+    smoothness: float = option(0.05, "Keep gain and offset smooth (not in the paper preset).", ge=0)
+    exposure: float = option(0.0, "Keep real, unpaired fog from going dark or clipping.", ge=0)
     detector: float = option(0.05, "Please the frozen detector, if one is given.", ge=0)
 
 
@@ -164,7 +166,7 @@ class TrainSettings(NetworkSettings):
     seed: int = option(0, "The same seed gives the same weights.", ge=0)
     haze: HazeMode = option("ground", "The kind of haze that is synthesized.")
     max_gain: float = option(5.0, "Synthetic haze is only to be thinned this many times.", ge=1)
-    contrast: bool = option(False, "Aim for clear pictures with their local contrast raised.")
+    contrast: bool = option(False, "Aim for pictures with even local contrast, for detectors.")
     critic_batch: int = option(2, "Images of a step that the paper's four losses see.", ge=1)
     critic_size: int = option(64, "Side of the crops that they see.", ge=64)
     detector_batch: int = option(2, "Labelled frames in a step.", ge=1)

@@ -78,9 +78,17 @@ class DetectWorker(Worker):
         ours = self.setup.dehazer.fingerprint
         variants = {ours: self.chain.detect(pictures, self.dehazer, plans, SCORING_CONFIDENCE)}
         for key, rival in self._rivals.items():
-            variants[key] = self.chain.detect(
-                pictures, rival, rival.plan(thumbnails), SCORING_CONFIDENCE
+            # A frame that both leave alone need not be looked at twice.
+            theirs = rival.plan(thumbnails)
+            changed = [n for n, plan in enumerate(plans) if plan.strength or theirs[n].strength]
+            found = self.chain.detect(
+                [pictures[n] for n in changed],
+                rival,
+                [theirs[n] for n in changed],
+                SCORING_CONFIDENCE,
             )
+            anew = dict(zip(changed, found, strict=True))
+            variants[key] = [anew.get(n, same) for n, same in enumerate(variants[ours])]
         return [
             (
                 plan,

@@ -4,12 +4,12 @@ import contextlib
 import os
 import signal
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
 
+from hazewatch.api import run_configured
 from hazewatch.errors import HazewatchError
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def run_command(name: str, config: Path | None, options: dict[str, Any]) -> None
             name, config or (DEFAULT_FILE if DEFAULT_FILE.exists() else None), options
         )
         console.quiet = settings.quiet
-        summary = import_module(f"hazewatch.jobs.{name}").run(settings, console)
+        summary = run_configured(name, settings, console)
         console.show(summary, settings.json)
     if summary.failed:
         raise typer.Exit(SOME_FAILED)

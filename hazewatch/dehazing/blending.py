@@ -11,19 +11,25 @@ ROWS = 272  # in one call: these stay in the cache, and four calls cover 1080
 _WIDTH_STEP = 3 * 128  # OpenVINO fuses only fixed shapes, so few are used
 
 
-def blend(hazy: NDArray, band: int, gain: NDArray, offset: NDArray, clear: NDArray) -> None:
-    """Fill `clear` from `hazy`, both (rows, values) integers, of up to ROWS rows.
+def blend(inputs: list[NDArray], band: int, gain: NDArray, offset: NDArray, clear: NDArray) -> None:
+    """Fill `clear`, (rows, values) integers of up to ROWS rows.
 
+    `inputs` are the hazy pixels and, if the gain acts on only a part of them, that part.
     `gain` and `offset` are floats at every `band`th row, from row 0 to row ROWS.
     """
-    rows, values = hazy.shape
+    rows, values = clear.shape
     width = -(-values // _WIDTH_STEP) * _WIDTH_STEP
-    request = _kernel(hazy.dtype, band, width).request()
-    pixels = _padded(hazy, ROWS, width).reshape(-1, band, width)
+    shape = (ROWS // band, band, width)
+    request = _kernel(clear.dtype, shape, len(inputs)).request()
+    inputs = [_padded(each.reshape(rows, -1), ROWS, width).reshape(shape) for each in inputs]
     gain, offset = (_padded(field, len(field), width)[:, None] for field in (gain, offset))
     fields = [gain[:-1], gain[1:], offset[:-1], offset[1:]]
-    result = request.infer([pixels, *fields], share_inputs=True, share_outputs=True)[0]
-    clear[:] = result.reshape(-1, width)[:rows, :values]
+    fits = clear.shape == (ROWS, width)
+    result = clear if fits else np.empty((ROWS, width), clear.dtype)
+    request.set_output_tensor(import_openvino().Tensor(result.reshape(shape), shared_memory=True))
+    request.infer([*inputs, *fields], share_inputs=True, share_outputs=True)
+    if not fits:
+        clear[:] = result[:rows, :values]
 
 
 def _padded(array: NDArray, rows: int, columns: int) -> NDArray:
@@ -35,13 +41,15 @@ def _padded(array: NDArray, rows: int, columns: int) -> NDArray:
 
 
 @lru_cache(maxsize=32)
-def _kernel(dtype: np.dtype, band: int, width: int) -> Compiled:
-    openvino = import_openvino()
+def _kernel(dtype: np.dtype, shape: tuple[int, int, int], count: int) -> Compiled:
+    openvino, (bands, band, width) = import_openvino(), shape
     ops = openvino.opset13
-    hazy = ops.parameter([ROWS // band, band, width], dtype)
-    fields = [ops.parameter([ROWS // band, 1, width], np.float32) for _ in range(4)]
+    inputs = [ops.parameter(shape, dtype) for _ in range(count)]
+    fields = [ops.parameter([bands, 1, width], np.float32) for _ in range(4)]
     descent = ops.constant(np.arange(band, dtype=np.float32).reshape(1, band, 1) / band)
     gain, offset = (top + (bottom - top) * descent for top, bottom in (fields[:2], fields[2:]))
-    rounded = ops.round(ops.convert(hazy, np.float32) * gain + offset, "half_to_even")
+    hazy, *part = (ops.convert(each, np.float32) for each in inputs)
+    amplified = part[0] * gain + (hazy - part[0]) if part else hazy * gain
+    rounded = ops.round(amplified + offset, "half_to_even")
     clear = ops.convert(ops.clamp(rounded, 0, np.iinfo(dtype).max), dtype)
-    return Compiled(openvino.Model([clear], [hazy, *fields]))
+    return Compiled(openvino.Model([clear], [*inputs, *fields]))

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from hazewatch.dehazing.correction import Correction
-from hazewatch.dehazing.haze_index import dark_channel
+from hazewatch.dehazing.haze_cues import dark_channel
 from hazewatch.frames.pixels import Pixels, shrink
 
 

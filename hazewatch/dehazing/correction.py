@@ -29,11 +29,13 @@ class Correction:
 
     gain: NDArray[np.float32]  # (rows, columns, 3), RGB
     offset: NDArray[np.float32]
+    on_luma: bool = False  # the gain acts on luma alone, and differences between colours stay
 
     def towards(self, other: "Correction", share: float) -> "Correction":
         return Correction(
             cv2.addWeighted(self.gain, 1 - share, other.gain, share, 0),
             cv2.addWeighted(self.offset, 1 - share, other.offset, share, 0),
+            self.on_luma,
         )
 
     def faded(self, strength: float) -> "Correction":
@@ -41,7 +43,7 @@ class Correction:
 
     def colourless(self) -> "Correction":
         average = np.full((3, 3), 1 / 3, np.float32)
-        return Correction(self.gain @ average, self.offset @ average)
+        return replace(self, gain=self.gain @ average, offset=self.offset @ average)
 
     def apply(self, pixels: Pixels, window: Window | None = None) -> Pixels:
         """Upsample bilinearly and apply, in one pass over the integer pixels.
@@ -53,22 +55,23 @@ class Correction:
         left, top, scene_width, scene_height = window or Window(0, 0, width, height)
         cells, offset = len(self.gain), self.offset * np.iinfo(pixels.dtype).max
         band = next((rows for rows in (16, 8, 4) if 2 * rows * cells <= scene_height), 1)
-        hazy = pixels.reshape(height, -1)
-        clear = np.empty(hazy.shape, hazy.dtype)
-        edges = top + np.arange(0, height + ROWS, band, dtype=np.float32)
+        clear = np.empty((height, 3 * width), pixels.dtype)
+        # The last strip overlaps the one before, which is cheaper than padding it.
+        starts = np.arange(0, height, ROWS).clip(0, max(height - ROWS, 0))
+        edges = (top + starts[:, None] + np.arange(0, ROWS + 1, band)).astype(np.float32)
         places = ((edges + 0.5) * (cells / scene_height) - 0.5).clip(0, cells - 1)
-        above, share = np.floor(places).astype(int), (places % 1)[:, None, None]
+        above, share = np.floor(places).astype(int), (places % 1)[..., None, None]
         below = np.minimum(above + 1, cells - 1)
         fields = [each[above] * (1 - share) + each[below] * share for each in (self.gain, offset)]
 
-        def across(field: NDArray[np.float32], start: int) -> NDArray[np.float32]:
-            rows = field[start // band : (start + ROWS) // band + 1]
+        def across(rows: NDArray[np.float32]) -> NDArray[np.float32]:
             wide = cv2.resize(rows, (scene_width, len(rows)))
             return wide[:, left : left + width].reshape(len(rows), -1)
 
-        for start in range(0, height, ROWS):
+        for start, gains, offsets in zip(starts, *fields, strict=True):
             strip = slice(start, start + ROWS)
-            blend(
-                hazy[strip], band, across(fields[0], start), across(fields[1], start), clear[strip]
-            )
+            inputs = [pixels[strip]]
+            if self.on_luma:
+                inputs.append(cv2.merge([cv2.cvtColor(inputs[0], cv2.COLOR_RGB2GRAY)] * 3))
+            blend(inputs, band, across(gains), across(offsets), clear[strip])
         return clear.reshape(pixels.shape)

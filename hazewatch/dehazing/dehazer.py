@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 
 from hazewatch.dehazing import classic
-from hazewatch.dehazing.correction import SAMPLED_SIDE, SAMPLES, Correction, Window
-from hazewatch.dehazing.haze_index import is_monochrome, judge_haze
+from hazewatch.dehazing.correction import SAMPLES, Correction, Window
+from hazewatch.dehazing.haze_cues import is_monochrome
+from hazewatch.dehazing.haze_index import judge_haze
 from hazewatch.dehazing.weights import Weights, open_weights
 from hazewatch.files import sha256
 from hazewatch.frames.pixels import Pixels, Thumbnail, thumbnail_of, to_8_bits
@@ -30,7 +31,7 @@ class Plan:
 
     haze: float | None
     strength: float  # at 0 the frame passes through unchanged
-    correction: Correction | None = None  # already faded; only the fast preset has one
+    correction: Correction | None = None  # already faded; the paper preset has none
 
 
 class Dehazer:
@@ -54,7 +55,7 @@ def open_dehazer(name: str, device: Device = "auto") -> Dehazer:
     if name in _BASELINES:
         return _Baseline(name)
     weights = open_weights(name)
-    return (_Fast if weights.preset == "fast" else _Paper)(weights, device)
+    return (_Paper if weights.preset == "paper" else _Fast)(weights, device)
 
 
 def dehazer_fingerprint(name: str) -> str:
@@ -78,6 +79,7 @@ class _Baseline(Dehazer):
 
 class _Fast(Dehazer):
     def __init__(self, weights: Weights, device: Device) -> None:
+        self._on_luma = weights.preset == "luma"
         self._network = _open_generator(weights, device)
 
     def plan(self, thumbnails: Sequence[Thumbnail]) -> list[Plan]:
@@ -87,7 +89,8 @@ class _Fast(Dehazer):
             samples = [thumbnails[number][SAMPLES, SAMPLES] for number in hazy]
             outputs = self._network(np.stack(samples))
             for number, fields in zip(hazy, outputs, strict=True):
-                haze, correction = hazes[number], Correction(fields[..., :3], fields[..., 3:])
+                haze = hazes[number]
+                correction = Correction(fields[..., :3], fields[..., 3:], self._on_luma)
                 if is_monochrome(thumbnails[number]):
                     correction = correction.colourless()
                 plans[number] = Plan(haze.index, haze.strength, correction.faded(haze.strength))
@@ -134,8 +137,5 @@ def _open_generator(weights: Weights, device: Device) -> Network:
 
         return Inference(weights.load()), {}
 
-    code = Path(__file__).with_name("generator.py")
-    any_size = weights.preset == "paper"
-    return open_network(
-        Blueprint(weights.path, code, build, SAMPLED_SIDE, any_size, half=False), device
-    )
+    code = (Path(__file__).with_name("generator.py"),)
+    return open_network(Blueprint(weights.path, code, build, half=False), device)

@@ -8,7 +8,7 @@ from hazewatch.dehazing.correction import SAMPLED_SIDE, SAMPLES
 from hazewatch.frames.pixels import THUMBNAIL_SIDE
 
 MAX_LOG_GAIN = 2.3  # a gain of 10: beyond it there is only noise left to amplify
-_CUES = 10  # the channels that the fast encoder sees
+_CUES = 16  # the channels that the fast encoder sees
 _FIELDS = 7  # what the fast decoder predicts: gain and shift per colour, and a local gain
 
 
@@ -78,13 +78,14 @@ class Generator(nn.Module):
     """Hazy to clear, both (batch, 3, height, width) RGB from 0 to 1; the output is not clipped.
 
     `paper` draws the picture itself. `fast` runs the same encoder and decoder on a thumbnail,
-    with a global-context path, and predicts the gain and offset of a Correction.
+    with a global-context path, and predicts the gain and offset of a Correction. `luma` is
+    `fast` with a gain that spares the colours.
     """
 
     def __init__(self, preset: str, width: int) -> None:
         super().__init__()
         self.preset, self.width = preset, width
-        fast = preset == "fast"
+        fast = preset != "paper"
         self.encoder = Encoder(_CUES if fast else 3, width)
         self.decoder = Decoder(width, _FIELDS if fast else 3)
         if fast:
@@ -97,25 +98,30 @@ class Generator(nn.Module):
             )
 
     def forward(self, hazy: Tensor) -> Tensor:
-        if self.preset == "fast":
-            return apply_fields(self.fields(hazy), hazy)
+        if self.preset != "paper":
+            return apply_fields(self.fields(hazy), hazy, self.preset == "luma")
         height, width = hazy.shape[2:]
         padded = F.pad(hazy, (0, -width % 4, 0, -height % 4), mode="replicate")
         return hazy + self.decoder(self.encode(padded))[..., :height, :width]
 
     def encode(self, image: Tensor) -> list[Tensor]:
-        return self.encoder(_cues(image) if self.preset == "fast" else 2 * image - 1)
+        return self.encoder(2 * image - 1 if self.preset == "paper" else _cues(image))
 
     def fields(self, hazy: Tensor) -> Tensor:
         """Three gains and three offsets, on a 32×32 grid."""
         cues = _cues(hazy)
         colour = cues[:, :3] / 4 + 0.5
+        if self.preset == "luma":
+            colour = _luma(colour)
         *skips, deepest = self.encoder(cues)
         summary = [cues.mean((2, 3)), cues.amin((2, 3)), cues.amax((2, 3))]
         summary += [deepest.mean((2, 3)), deepest.amax((2, 3))]
-        context = self.context(torch.cat(summary, dim=1))[..., None, None]
+        # Without dropout, the summary is enough to learn a few dozen real scenes by heart.
+        context = self.context(F.dropout(torch.cat(summary, dim=1), 0.2, self.training))
+        context = context[..., None, None]
         scale, bias, overall, airlight = context.split([4 * self.width] * 2 + [_FIELDS, 3], dim=1)
-        raw = 0.25 * self.decoder([*skips, deepest * (1 + scale) + bias]).float() + overall
+        deepest = F.dropout2d(deepest * (1 + scale) + bias, 0.1, self.training)
+        raw = 0.25 * self.decoder([*skips, deepest]).float() + overall
         gain = (MAX_LOG_GAIN * torch.tanh(_muted(raw[:, :3]) / MAX_LOG_GAIN)).exp()
         shift, local = 0.25 * _muted(raw[:, 3:6]), 4 * torch.tanh(raw[:, 6:] / 4)
         # `gain` stretches away from the airlight, as the scattering model does;
@@ -127,33 +133,39 @@ class Generator(nn.Module):
         return torch.cat([gain + local, offset], dim=1)
 
 
-def apply_fields(fields: Tensor, hazy: Tensor) -> Tensor:
+def apply_fields(fields: Tensor, hazy: Tensor, on_luma: bool = False) -> Tensor:
     """The differentiable float reference for Correction.apply."""
     gain, offset = F.interpolate(fields, hazy.shape[2:], mode="bilinear").chunk(2, dim=1)
-    return gain * hazy + offset
+    return hazy + (gain - 1) * (_luma(hazy) if on_luma else hazy) + offset
+
+
+def _luma(image: Tensor) -> Tensor:
+    return 0.299 * image[:, :1] + 0.587 * image[:, 1:2] + 0.114 * image[:, 2:]
 
 
 def _cues(image: Tensor) -> Tensor:
-    """For each cell of 4×4 samples: its colour, raw and standardised, its darkest and brightest
-    value, its contrast, and its height in the frame.
-    """
+    """What the fast encoder sees of each cell of 4×4 samples."""
     if image.shape[2:] != (SAMPLED_SIDE, SAMPLED_SIDE):
         image = F.interpolate(image, THUMBNAIL_SIDE, mode="bilinear")[..., SAMPLES, SAMPLES]
-    cells = F.pixel_unshuffle(image.contiguous(), 4).unflatten(1, (3, 16))
-    colour, grey = cells.mean(2), cells.mean(1)
+    colour, darkest = F.avg_pool2d(image, 4), -F.max_pool2d(-image, 4)
     centred = colour - colour.mean((2, 3), keepdim=True)
-    standardised = centred / (centred.abs().mean((1, 2, 3), keepdim=True) + 0.01)
-    extremes = torch.stack([cells.amin((1, 2)), cells.amax((1, 2))], dim=1)
-    contrast = (grey - grey.mean(1, keepdim=True)).abs().mean(1, keepdim=True)
-    height = torch.linspace(-1, 1, SAMPLED_SIDE // 4, device=image.device)[:, None].expand_as(
-        contrast
-    )
+    grey = (image[:, :1] + image[:, 1:2] + image[:, 2:]) / 3
+    level = F.interpolate(colour.mean(1, keepdim=True), scale_factor=4.0)
+    # Haze has gradients of its own, but only the scene has texture, so that tells the transmission.
+    padded = F.pad(grey, (1, 1, 1, 1), mode="replicate")
+    down = padded[..., 2:, 1:-1] + padded[..., :-2, 1:-1] - 2 * grey
+    across = padded[..., 1:-1, 2:] + padded[..., 1:-1, :-2] - 2 * grey
+    height = torch.linspace(-1, 1, SAMPLED_SIDE // 4, device=image.device)[:, None]
     cues = [
         4 * colour - 2,
-        standardised / 2,
-        4 * extremes - 2,
-        (contrast + 0.004).log() + 3.5,
-        height,
+        centred / (2 * centred.abs().mean((1, 2, 3), keepdim=True) + 0.02),
+        16 * (colour[:, ::2] - colour[:, 1:2]),
+        4 * darkest - 2,
+        4 * darkest.amin(1, keepdim=True) - 2,
+        4 * F.max_pool2d(image, 4).amax(1, keepdim=True) - 2,
+        (F.avg_pool2d((grey - level).abs(), 4) + 0.004).log() + 3.5,
+        (F.avg_pool2d(down.abs().minimum(across.abs()), 4) + 0.002).log() + 4,
+        height.expand_as(colour[:, :1]),
     ]
     return torch.cat(cues, dim=1).contiguous(memory_format=torch.channels_last)
 
@@ -176,5 +188,5 @@ class Inference(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         hazy = pixels.permute(0, 3, 1, 2).float() / 255
-        fast = self.generator.preset == "fast"
+        fast = self.generator.preset != "paper"
         return (self.generator.fields(hazy) if fast else self.generator(hazy)).permute(0, 2, 3, 1)

@@ -1,24 +1,25 @@
 """How hazy a frame is, from 0 to 1, and how strongly it is therefore corrected."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 import cv2
-import numpy as np
-from numpy.typing import NDArray
+from safetensors.numpy import load_file
 
+from hazewatch.dehazing.haze_cues import haze_cues, is_monochrome, quantile
 from hazewatch.frames.pixels import Thumbnail
 
-# A logistic regression of hazy against clear frames on haze_cues; benchmarks/fit_haze_index.py
-# prints it. The index is its score at a third of the slope, so that it keeps rising in thick fog.
-CUE_WEIGHTS = (-0.58, -3.32, -2.49, 2.18, -20.77)
+COEFFICIENTS = Path(__file__).with_suffix(".safetensors")  # from benchmarks/fit_haze_index.py
 FADE = (0.43, 0.53)  # indices at which correction starts, and reaches full strength
-FOG = 0.7  # the index from which haze is called fog
+FOG = 0.65  # the index from which haze is called fog
 DUSK = (32.0, 48.0)  # mean levels under which nothing is judged, and over which all is corrected
 BURNT_OUT = (252.0, 247.0)  # the same at the bright end
 # A camera without colour is probably in night mode, whose gain makes the dark look bright.
 NIGHT_MODE = (90.0, 120.0)  # like DUSK, but for the lower quartile of such a frame
-_BANNER = 16  # rows at the top and bottom, where cameras print their name and the time
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,15 @@ def judge_haze(thumbnail: Thumbnail) -> Haze:
     level = sum(cv2.mean(thumbnail[::4])) / 3
     light = min(_ramp(level, *DUSK), _ramp(level, *BURNT_OUT))
     if is_monochrome(thumbnail):
-        light *= _ramp(_quantile(thumbnail[::2, ::2, 1], 0.25), *NIGHT_MODE)
+        light *= _ramp(quantile(thumbnail[::4, ::4, 1], 0.25), *NIGHT_MODE)
     if light == 0:
         return Haze(None, 0.0)
-    index = 1 / (1 + math.exp(-float(haze_cues(thumbnail) @ CUE_WEIGHTS) / 3))
+    odds, more = map(float, haze_odds(_coefficients(), *haze_cues(thumbnail)))
+    # The network gains its say only as it becomes sure. It cannot overrule a plainly clear frame,
+    # and it can call a frame hazy but not foggy.
+    more = min(more, 4.5)
+    odds = max(odds, min(odds + more * _ramp(odds + more, -0.5, 1.6), 1.3 + 0.2 * odds))
+    index = 1 / (1 + math.exp(-odds / 3))  # at a third of the slope, it keeps rising in thick fog
     return Haze(index, light * _ramp(index, *FADE))
 
 
@@ -44,45 +50,21 @@ def level_of(index: float | None) -> str:
     return "clear" if index < FADE[0] else "hazy" if index < FOG else "fog"
 
 
-def haze_cues(thumbnail: Thumbnail) -> NDArray[np.float64]:
-    """Haze flattens even the sharpest band of a frame, washes out colours, and lifts its black.
+def haze_odds(coefficients: Mapping[str, Any], frame: Any, cells: Any) -> tuple[Any, Any]:
+    """The log odds of haze in two parts, from NumPy or torch Cues.
 
-    Each cue is a ratio, so exposure does not matter, and wide skies and fields count for little.
+    The first is linear in the frame's cues, so it follows the visibility. The second, a small
+    network that sees the cells, only adds what those miss: a thin veil, or patches of fog.
     """
-    scene = thumbnail[_BANNER:-_BANNER]
-    # Averaged, so that resolution and noise do not matter.
-    small = cv2.resize(scene, (128, 112)).astype(np.float32) + 4
-    grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
-    surround = cv2.blur(grey, (7, 7))
-    contrast = cv2.blur(cv2.absdiff(grey, surround), (7, 7)) / surround
-    rows = contrast.mean(axis=1)
-    distant, anywhere = (np.sort(each)[-8:].mean() for each in (rows[: len(rows) * 5 // 8], rows))
-    # A dashboard or a railing is sharp in any fog, so the foreground has only so much say.
-    sharpness = np.log([distant + 0.003, min(anywhere, 0.15) + 0.003])
-    hue = small / cv2.transform(small, np.ones((3, 3)))
-    colourfulness = cv2.absdiff(hue, cv2.blur(hue, (15, 15))).mean()
-    black = _quantile(dark_channel(scene, 1), 0.001) / _quantile(grey, 0.9)
-    # Below the floor, a lack of colour says nothing more: the camera may simply have none.
-    colour = math.log(max(colourfulness, 0.0025) + 0.003)
-    return np.array([*sharpness, colour, _ramp(black, 0.07, 0.17), 1.0])
+    for layer in ("1", "2"):
+        cells = (cells @ coefficients[f"cells_{layer}"] + coefficients[f"bias_{layer}"]).clip(0)
+    hidden = cells.mean(-2) @ coefficients["pooled"] + frame @ coefficients["frame"]
+    return frame @ coefficients["linear"], hidden.clip(0) @ abs(coefficients["last"])
 
 
-def is_monochrome(thumbnail: Thumbnail) -> bool:
-    """Whether a frame is infrared or grey, give or take what JPEG does to it."""
-    red, green, blue = cv2.split(thumbnail[_BANNER:-_BANNER:4])
-    return max(cv2.norm(red, green, cv2.NORM_L1), cv2.norm(blue, green, cv2.NORM_L1)) < red.size / 2
-
-
-def dark_channel(image: NDArray, window: int) -> NDArray:
-    """The least value of any colour around each pixel."""
-    red, green, blue = cv2.split(image)
-    return cv2.erode(cv2.min(cv2.min(red, green), blue), np.ones((window, window), np.uint8))
-
-
-def _quantile(values: NDArray, share: float) -> float:
-    samples = values[::2, ::2].ravel()
-    rank = int(share * samples.size)
-    return float(np.partition(samples, rank)[rank])
+@cache
+def _coefficients() -> Mapping[str, Any]:
+    return load_file(COEFFICIENTS)
 
 
 def _ramp(value: float, start: float, end: float) -> float:

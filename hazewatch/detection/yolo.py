@@ -32,10 +32,8 @@ class Yolo:
                 raise OtherHead
             return module, module.facts
 
-        code = Path(__file__).with_name("yolo_network.py")
-        self._network = open_network(
-            Blueprint(path, code, build, 320, any_size=True, half=True), device
-        )
+        code = tuple(map(Path(__file__).with_name, ("yolo_network.py", "sparse_head.py")))
+        self._network = open_network(Blueprint(path, code, build, half=True, scalars=1), device)
         facts = self._network.facts
         self.classes = tuple(facts["classes"])
         self._stride, self._oriented = facts["stride"], facts["oriented"]
@@ -58,7 +56,7 @@ class Yolo:
             batch = np.stack(
                 [cv2.copyMakeBorder(each, *border, value=_PADDING) for each in resized]
             )
-            for number, rows in zip(numbers, self._network(batch), strict=True):
+            for number, rows in zip(numbers, self._network(batch, confidence), strict=True):
                 kept = self._suppress(rows, confidence, wanted).moved(shift=(-left, -top))
                 found[number] = kept.moved((width / size[0], height / size[1])).within(
                     width, height

@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from hazewatch.detection.sparse_head import likely_rows
 from hazewatch.errors import HazewatchError
 from hazewatch.files import cache_folder
 
@@ -59,7 +59,7 @@ def describe(yolo: Any) -> dict[str, Any]:
 
 
 class Candidates(nn.Module):
-    """8-bit RGB (batch, height, width, 3) to (batch, rows, candidates).
+    """8-bit RGB (batch, height, width, 3) and a least confidence to (batch, rows, candidates).
 
     The rows are the centre's x and y, width, height, a score per class and, if oriented, the angle.
     """
@@ -68,14 +68,16 @@ class Candidates(nn.Module):
         super().__init__()
         model = yolo.model.float().eval()
         model.end2end = False  # as stock prediction does, where the checkpoint has both heads
-        head = model.fuse(verbose=False).model[-1]
-        self.model = model
-        head.dynamic = True  # or the export would keep the grid of the example's size
+        layers = model.fuse(verbose=False).model
+        self.body, self.head = model, (head := layers[-1])
+        layers[-1] = nn.Identity()  # so the body ends in the maps that the head takes
+        layers[-1].f, layers[-1].i = head.f, head.i
         self.facts = describe(yolo) | {
             "stride": int(head.stride.max()),
             "oriented": yolo.task == "obb",
             "final": bool(head.end2end),
         }
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        return self.model(pixels.permute(0, 3, 1, 2).to(torch.float32) / 255)[0]
+    def forward(self, pixels: Tensor, confidence: Tensor) -> Tensor:
+        maps = self.body((pixels.float() / 255).permute(0, 3, 1, 2))
+        return likely_rows(self.head, maps, confidence)

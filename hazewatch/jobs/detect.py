@@ -1,6 +1,7 @@
 """`hazewatch detect`."""
 
 import dataclasses
+import functools
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -47,18 +48,29 @@ def run(settings: DetectSettings, watcher: Watcher, remark: str | None = None) -
         settings.draw,
         settings.yolo,
     )
-    classes = (
-        _classes_to_score(settings, job, labels, watcher) if settings.map_report and labels else []
-    )
+
+    @functools.cache
+    def known_classes() -> tuple[str, ...]:
+        """Loads the detector, which a run with nothing new does not need, and checks --classes."""
+        loaded = open_detector(job.detector, settings.device, job.size)
+        class_indices(loaded, job.classes)
+        return loaded.classes
+
+    classes: list[str] = []
+    if settings.map_report and labels:
+        from hazewatch.archive.scoring import score_ledger, scored_classes
+
+        # Whatever is wrong with the labels is found here, before the long part of the run.
+        images = find_images(settings.source, [settings.out or RUNS])
+        match_labels(labels, images, root_of(settings.source))
+        classes = scored_classes(labels, known_classes(), job.classes, watcher)
     if settings.start_over:  # a wrong option must stop the run before anything is set aside
-        class_indices(open_detector(job.detector, settings.device, job.size), job.classes)
+        known_classes()
     exports = ("detections.csv", "report.html", *(["coco-results.json"] * settings.coco))
     dehazer = list(methods.values())[1]
     with archive_run(settings, dehazer, job, watcher, exports) as done:
         ledger, out = done.ledger, done.summary.out
         if classes and labels:
-            from hazewatch.archive.scoring import score_ledger
-
             variants = {name: method.fingerprint for name, method in methods.items()}
             comparison = score_ledger(
                 ledger,
@@ -78,13 +90,10 @@ def run(settings: DetectSettings, watcher: Watcher, remark: str | None = None) -
             write_detections(ledger, out)
             write_geojson(ledger, out)
         if settings.coco and (done.stale or labels):
-            known = open_detector(job.detector, settings.device, job.size).classes
-            write_coco(
-                ledger, done.setup, labels, list(known), dehazer.fingerprint if classes else None
-            )
+            scored = dehazer.fingerprint if classes else None
+            write_coco(ledger, done.setup, labels, list(known_classes()), scored)
         if done.stale and settings.yolo:
-            known = open_detector(job.detector, settings.device, job.size).classes
-            write_whole(out / "labels" / "classes.txt", "".join(f"{name}\n" for name in known))
+            write_whole(out / "labels" / "classes.txt", "\n".join(known_classes()) + "\n")
         if done.stale or classes:
             _report(done, settings, job, remark)
         return done.summary
@@ -106,20 +115,6 @@ def _labels(settings: DetectSettings, watcher: Watcher) -> LabelSet | None:
 def _coco_file_near(source: Path) -> Path | None:
     path = locate_labels(source)
     return path if path and (path.is_file() or any(path.glob("*.json"))) else None
-
-
-def _classes_to_score(
-    settings: DetectSettings, job: Detecting, labels: LabelSet, watcher: Watcher
-) -> list[str]:
-    """Whatever is wrong with the labels is found here, before the long part of the run."""
-    from hazewatch.archive.scoring import scored_classes
-
-    match_labels(
-        labels, find_images(settings.source, [settings.out or RUNS]), root_of(settings.source)
-    )
-    detector = open_detector(job.detector, settings.device, job.size)
-    class_indices(detector, job.classes)
-    return scored_classes(labels, detector.classes, job.classes, watcher)
 
 
 def _report(done: Run, settings: DetectSettings, job: Detecting, remark: str | None) -> None:

@@ -1,26 +1,26 @@
 """Batches that depend only on the seed and the step, so that a resumed run sees the same ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
-from hazewatch.dehazing.classic import clahe
-from hazewatch.dehazing.weights import open_weights
 from hazewatch.frames.pixels import Pixels, fitted_size
 from hazewatch.scoring.labels.types import Labels
 from hazewatch.settings import TrainSettings
+from hazewatch.training import augmentation
+from hazewatch.training.contrast import with_even_contrast
 from hazewatch.training.datasets import Dataset, Scene, cached_loader
+from hazewatch.training.roads import draw_road_fog
 from hazewatch.training.synthesis import (
     OPTICAL_DEPTHS,
     Atmosphere,
     add_plume,
     degrade,
     draw_atmosphere,
-    measure_haze,
 )
 
 Random = np.random.Generator
@@ -57,9 +57,8 @@ class Batches:
         self, datasets: Sequence[Dataset], settings: TrainSettings, device: torch.device
     ) -> None:
         self.settings, self.device = settings, device
-        self.paired = [each for each in datasets if each.settings.clear or each.settings.taught]
+        self.paired = [each for each in datasets if each.settings.clear or settings.contrast]
         self.unpaired = [each for each in datasets if not each.settings.clear]
-        self.teacher = open_weights(settings.start).load() if settings.start else None
         self.labelled = [each for each in datasets if each.classes and settings.detector]
         self.load = cached_loader(max(settings.detector_size, 3 * settings.size))
 
@@ -72,7 +71,7 @@ class Batches:
             hazy, clear = (to_tensor(side, self.device) for side in zip(*pairs, strict=True))
         if self.paired and self.unpaired:
             scenes = _choose(self.unpaired, self.settings.critic_batch, random)
-            crops = [self._crops(scene, random, vary=True)[0] for _, scene in scenes]
+            crops = [self._crops(*each, random, vary=True)[0] for each in scenes]
             unpaired = to_tensor(crops, self.device)
         scenes = _choose(self.labelled, self.settings.detector_batch, random)
         labelled = [self._labelled(each, scene, random) for each, scene in scenes if scene.labels]
@@ -89,21 +88,32 @@ class Batches:
 
     def _pair(self, dataset: Dataset, scene: Scene, random: Random, vary: bool) -> list[Pixels]:
         hazy, clear = self._plain_pair(dataset, scene, random, vary)
-        return [hazy, clahe(clear) if self.settings.contrast and clear is not hazy else clear]
+        if self.settings.contrast and clear is not hazy:
+            clear = with_even_contrast(clear)
+        return [hazy, clear]
 
     def _plain_pair(
         self, dataset: Dataset, scene: Scene, random: Random, vary: bool
     ) -> list[Pixels]:
-        crops = self._crops(scene, random, vary)
-        if self.teacher and not scene.clear:
-            with torch.no_grad():
-                crops += list(to_pixels(self.teacher(to_tensor(crops, torch.device("cpu")))))
+        if dataset.settings.road and scene.clear and scene.labels and scene.labels.classes:
+            clear, labels = augmentation.around_an_object(
+                self.load(scene.clear), scene.labels, random
+            )
+            clear, fog = (
+                cv2.resize(clear, [self.settings.size] * 2),
+                self._atmosphere(random, labels),
+            )
+            return [fog.veil(clear), fog.veil(clear, self.settings.max_gain)]
+        crops = self._crops(dataset, scene, random, vary)
+        if not scene.clear:  # with --contrast, real fog is its own target
+            thicker = vary and random.random() < 0.5
+            return [
+                augmentation.further_away(crops[0], random) if thicker else crops[0].copy(),
+                crops[0],
+            ]
         if scene.hazy:
             if vary and random.random() < dataset.settings.transplant:
-                donors = [each for each in self.paired if each.settings.clear]
-                [(_, other)] = _choose(donors if random.random() < 0.5 else [dataset], 1, random)
-                clear = self._crops(other, random, vary)[-1]
-                crops = [measure_haze(*crops).apply(clear), clear]
+                crops = self._transplanted(dataset, crops, random)
             # Scaling the veil gives the same scene under thinner or thicker haze.
             veil = random.uniform(0.75, 1.15) if vary else 1
             return [cv2.addWeighted(crops[0], veil, crops[1], 1 - veil, 0), crops[1]]
@@ -119,55 +129,47 @@ class Batches:
         atmosphere = self._atmosphere(random)
         return [atmosphere.veil(clear), atmosphere.veil(clear, self.settings.max_gain)]
 
-    def _atmosphere(self, random: Random) -> Atmosphere:
-        return draw_atmosphere(
-            random, self.settings.haze, OPTICAL_DEPTHS[self.settings.haze]["mixed"]
-        )
+    def _atmosphere(self, random: Random, road: Labels | None = None) -> Atmosphere:
+        if road and road.classes and random.random() < 0.8:
+            return draw_road_fog(random, road)
+        mode = self.settings.haze
+        return draw_atmosphere(random, mode, OPTICAL_DEPTHS[mode]["mixed"])
 
-    def _crops(self, scene: Scene, random: Random, vary: bool) -> list[Pixels]:
-        """The same part of the hazy and the clear image, whichever exist, squeezed square."""
+    def _crops(self, dataset: Dataset, scene: Scene, random: Random, vary: bool) -> list[Pixels]:
+        """The hazy and the clear image, whichever exist, squeezed square."""
         images = [self.load(path) for path in (scene.hazy, scene.clear) if path]
-        if vary:
-            shares = np.minimum(random.uniform(0.5, 1.25, 2), 1)
-            starts = random.uniform(0, 1 - shares)
-            images = [_part(image, starts, shares) for image in images]
-        size = self.settings.size
-        images = [cv2.resize(each, (size, size)) for each in images]
-        if vary:
-            flips = [1] if self.settings.haze == "ground" else [0, 1]
-            for flip in (flip for flip in flips if random.random() < 0.5):
-                images = [cv2.flip(image, flip) for image in images]
-            if self.settings.haze == "overhead" and random.random() < 0.5:
-                images = [cv2.transpose(image) for image in images]
-            # Colours change, but greys stay grey, so the haze stays what it was.
-            mixing = random.normal(0, 0.15, (3, 3)) + random.uniform(-0.3, 0.3) * np.eye(3)
-            mixing = np.eye(3) + mixing - mixing.mean(axis=1, keepdims=True)
-            exposure = random.uniform(0.94, 1.02)
-            images = [cv2.transform(image, exposure * mixing) for image in images]
-        return images
+        size, upright = self.settings.size, self.settings.haze == "ground"
+        if not vary:
+            return [cv2.resize(each, (size, size)) for each in images]
+        return augmentation.vary(images, size, random, upright, dataset.settings.scarce)
+
+    def _transplanted(self, dataset: Dataset, pair: list[Pixels], random: Random) -> list[Pixels]:
+        """Another scene, under the haze of this pair."""
+        scarce, donors = dataset.settings.scarce, [d for d in self.paired if d.settings.clear]
+        if random.random() < (0.8 if scarce else 0.5):
+            donors = [each for each in donors if each.settings.scarce] if scarce else [dataset]
+        clear = self._crops(*_choose(donors, 1, random)[0], random, vary=True)[-1]
+        haze = augmentation.measure_haze(*pair)
+        return [(augmentation.drifted(haze, random) if scarce else haze).apply(clear), clear]
 
     def _labelled(self, dataset: Dataset, scene: Scene, random: Random) -> LabelledFrame:
         path, labels = scene.hazy or scene.clear, scene.labels
         assert path and labels
-        pixels, boxes = self.load(path), labels.boxes
+        pixels, road = self.load(path), dataset.settings.road
+        if road and labels.classes:
+            pixels, labels = augmentation.around_an_object(pixels, labels, random)
         side = self.settings.detector_size * random.uniform(0.7, 1)
         size = fitted_size(pixels.shape[1], pixels.shape[0], int(side))
         pixels = cv2.resize(pixels, [max(round(length / 32), 2) * 32 for length in size])
         if random.random() < 0.5:
-            pixels, boxes = (
-                cv2.flip(pixels, 1),
-                boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0],
-            )
+            mirrored = labels.boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
+            pixels, labels = cv2.flip(pixels, 1), replace(labels, boxes=mirrored)
         if not scene.hazy:
-            pixels = degrade(self._atmosphere(random).veil(pixels), random)
-        elif random.random() < 0.5:  # the same fog, as it looks further away
-            airlight = np.percentile(pixels[::8, ::8], 85, axis=(0, 1))
-            left = random.uniform(0.3, 0.9)
-            pixels = cv2.transform(
-                pixels, np.column_stack([left * np.eye(3), (1 - left) * airlight])
-            )
-            pixels = degrade(pixels, random)
-        labels = Labels(boxes, labels.classes, labels.ignored, relative=True)
+            atmosphere = self._atmosphere(random, labels if road else None)
+            pixels = degrade(atmosphere.veil(pixels), random)
+            labels = replace(labels, ignored=labels.ignored | atmosphere.hides(labels.boxes))
+        elif random.random() < 0.5:
+            pixels = degrade(augmentation.further_away(pixels, random), random)
         return LabelledFrame(to_tensor([pixels], self.device), labels, dataset.classes)
 
 
@@ -177,9 +179,3 @@ def _choose(datasets: list[Dataset], count: int, random: Random) -> list[tuple[D
     shares = np.array([dataset.settings.share for dataset in datasets])
     chosen = [datasets[i] for i in random.choice(len(datasets), count, p=shares / shares.sum())]
     return [(each, each.training[random.integers(len(each.training))]) for each in chosen]
-
-
-def _part(image: Pixels, starts: np.ndarray, shares: np.ndarray) -> Pixels:
-    top, left = (starts * image.shape[:2]).astype(int)
-    height, width = np.ceil(shares * image.shape[:2]).astype(int)
-    return image[top : top + height, left : left + width]

@@ -32,7 +32,7 @@ class Gan:
         self.generator = self._placed(generator).train()
         self.averaged = copy.deepcopy(generator).eval().requires_grad_(False)
         self.discriminators = self._placed(Discriminators(generator.width))
-        paired = any(each.clear or each.taught for each in settings.sets)
+        paired = any(each.clear or settings.contrast for each in settings.sets)
         uses_vgg = paired and (settings.losses.perceptual or settings.losses.style)
         self.vgg = self._placed(losses.VggFeatures()) if uses_vgg else None
         self.optimisers = [
@@ -83,9 +83,9 @@ class Gan:
         if batch.hazy is None or batch.clear is None:
             return terms, judged
         hazy = batch.hazy if batch.unpaired is None else torch.cat([batch.hazy, batch.unpaired])
-        if generator.preset == "fast":
+        if generator.preset != "paper":
             fields = generator.fields(hazy)
-            dehazed = apply_fields(fields, hazy)
+            dehazed = apply_fields(fields, hazy, generator.preset == "luma")
             if weights.smoothness:
                 terms["smoothness"] = losses.smoothness_loss(fields)
         else:
@@ -93,6 +93,8 @@ class Gan:
         dehazed, unpaired = dehazed[: len(batch.hazy)], dehazed[len(batch.hazy) :]
         if weights.pixel:
             terms["pixel"] = losses.pixel_loss(dehazed, batch.clear)
+        if weights.exposure and batch.unpaired is not None:
+            terms["exposure"] = losses.exposure_loss(unpaired, batch.unpaired)
 
         # VGG costs twenty times what the fast generator does, so the critics see a sample.
         count, side = self.settings.critic_batch, min(self.settings.critic_size, hazy.shape[2])

@@ -1,4 +1,4 @@
-"""The paper's four losses, and the two that the fast preset adds."""
+"""The paper's four losses, and three more."""
 
 from collections.abc import Sequence
 
@@ -84,3 +84,9 @@ def pixel_loss(dehazed: Tensor, clear: Tensor) -> Tensor:
 def smoothness_loss(fields: Tensor) -> Tensor:
     """Mean step between neighbours in gain and offset; steep ones become halos at full size."""
     return fields.diff(dim=2).abs().mean() + fields.diff(dim=3).abs().mean()
+
+
+def exposure_loss(dehazed: Tensor, hazy: Tensor) -> Tensor:
+    """For real fog with no clear twin: how far regions fall under half their level, or clip."""
+    darkening = F.adaptive_avg_pool2d(0.5 * hazy - dehazed, 8).relu().mean()
+    return darkening + (dehazed - dehazed.clamp(0, 1)).abs().mean()

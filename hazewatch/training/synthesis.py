@@ -32,18 +32,27 @@ _MIST = 0.9  # the optical depth under which most ground haze is sunlit
 
 @dataclass(frozen=True)
 class Atmosphere:
-    transmission: Floats  # (_GRID, _GRID, 3), stretched over the frame
-    airlight: Floats  # (_GRID, _GRID, 3), as displayed, from 0 to 1
+    transmission: Floats  # (rows, columns, 3), stretched over the frame
+    airlight: Floats  # the same shape; as displayed, from 0 to 1
     gamma: float  # light mixes linearly, and is then displayed to the power 1 / gamma
+    light: Floats | float = 1.0  # the share of each colour that reaches the scene
+    glow: Floats | float = 0.0  # of lamps, like the transmission in shape, and linear
 
     def veil(self, clear: Pixels, thinned: float = 1.0) -> Pixels:
         """The scene through this haze, with its transmission `thinned` times higher."""
         transmission = np.minimum(self.transmission * thinned, 1)
-        scattering = Correction(transmission, self.airlight**self.gamma * (1 - transmission))
+        veil = self.airlight**self.gamma * (1 - transmission) + self.glow
+        scattering = Correction(transmission * self.light, veil)
         if self.gamma == 1:
             return scattering.apply(clear)
         linear = _power(clear.dtype, np.dtype(np.uint16), self.gamma).take(clear)
         return _power(linear.dtype, clear.dtype, 1 / self.gamma).take(scattering.apply(linear))
+
+    def hides(self, boxes: NDArray) -> NDArray[np.bool_]:
+        """Which of these boxes, in shares of the frame, are too deep in the haze to be found."""
+        side = len(self.transmission)
+        x, y = ((boxes[:, :2] + boxes[:, 2:]) * side / 2).astype(int).clip(0, side - 1).T
+        return self.transmission[y, x, 1] < 0.04
 
 
 def draw_atmosphere(
@@ -52,7 +61,7 @@ def draw_atmosphere(
     low, high = depths
     thickness = low * (high / low) ** random.random()  # thin haze is the commoner
     if mode == "overhead":
-        patches = np.exp(random.uniform(0.05, 0.3) * _clouds(random))
+        patches = np.exp(random.uniform(0.05, 0.3) * clouds(random))
         depth = (patches / patches.mean())[..., None] * _WAVELENGTHS ** -random.uniform(0.2, 1.0)
         airlight = np.full((_GRID, _GRID, 3), random.uniform(0.75, 1.0)) + random.normal(0, 0.01, 3)
         gamma = 1.0
@@ -64,29 +73,11 @@ def draw_atmosphere(
         tint = random.normal(0, 0.05 if random.random() < 0.15 else 0.015, 3)
         # Fog glows brighter towards the sky.
         glow = random.uniform(-0.02, 0.1) * np.linspace(1, -1, _GRID)[:, None]
-        glow = glow + random.uniform(0, 0.03) * _clouds(random)
+        glow = glow + random.uniform(0, 0.03) * clouds(random)
         airlight = random.uniform(0.4, 0.95) * (1 + glow[..., None] + tint)
         gamma = round(random.uniform(1.0, 1.8), 1)
     transmission = np.exp(-thickness * depth).astype(np.float32)
     return Atmosphere(transmission, airlight.clip(0.05, 1).astype(np.float32), gamma)
-
-
-def measure_haze(hazy: Pixels, clear: Pixels) -> Correction:
-    """The haze of a real 8-bit pair, as fields that lay it over any other scene."""
-
-    def mean(image: Floats) -> Floats:
-        return cv2.GaussianBlur(
-            cv2.resize(image, (32, 32), interpolation=cv2.INTER_AREA), (0, 0), 1
-        )
-
-    after, before = (each * np.float32(1 / 255) for each in (hazy, clear))
-    mean_after, mean_before = mean(after), mean(before)
-    covariance = (mean(after * before) - mean_after * mean_before).sum(axis=2)
-    variance = (mean(before * before) - mean_before**2).sum(axis=2)
-    prior = 0.002  # where the scene is flat, take the transmission of the whole frame
-    overall = covariance.sum() / (variance.sum() + prior)
-    transmission = np.dstack([((covariance + prior * overall) / (variance + prior)).clip(0, 1)] * 3)
-    return Correction(transmission, mean_after - transmission * mean_before)
 
 
 def add_plume(clear: Pixels, random: np.random.Generator) -> Pixels:
@@ -96,7 +87,7 @@ def add_plume(clear: Pixels, random: np.random.Generator) -> Pixels:
     reach = np.hypot(
         (x - random.random()) / spreads[0], (y - random.uniform(0.3, 0.8)) / spreads[1]
     )
-    opacity = random.uniform(0.2, 0.8) * np.exp(-(reach**2) * np.exp(0.5 * _clouds(random)))
+    opacity = random.uniform(0.2, 0.8) * np.exp(-(reach**2) * np.exp(0.5 * clouds(random)))
     opacity = np.dstack([opacity.astype(np.float32)] * 3)
     return Correction(1 - opacity, opacity * random.uniform(0.6, 0.95)).apply(clear)
 
@@ -123,10 +114,10 @@ def _distance(random: np.random.Generator) -> Floats:
     below_horizon = (y - random.uniform(0.25, 0.6)).clip(0)
     off_centre = np.abs(x - random.uniform(0.2, 0.8))
     distance = 1 / (1 + random.uniform(0, 9) * below_horizon + random.uniform(0, 2) * off_centre)
-    return distance * np.exp(random.uniform(0, 0.2) * _clouds(random))
+    return distance * np.exp(random.uniform(0, 0.2) * clouds(random))
 
 
-def _clouds(random: np.random.Generator) -> Floats:
+def clouds(random: np.random.Generator) -> Floats:
     """Smooth noise with a deviation of about 1, weaker at each finer scale."""
     octaves = [
         weight * cv2.resize(noise, (_GRID, _GRID), interpolation=cv2.INTER_CUBIC)

@@ -11,7 +11,7 @@ from samples import hazed, scene
 from hazewatch.dehazing.correction import Correction
 from hazewatch.dehazing.dehazer import Plan, open_dehazer
 from hazewatch.dehazing.generator import Generator, apply_fields
-from hazewatch.dehazing.haze_index import judge_haze
+from hazewatch.dehazing.haze_index import FADE, FOG, judge_haze
 from hazewatch.dehazing.smoothing import Smoother
 from hazewatch.dehazing.weights import open_weights, save_weights
 from hazewatch.frames.pixels import thumbnail_of
@@ -28,17 +28,22 @@ def in_floats(function, pixels):
         return function(image)[0].permute(1, 2, 0).clamp(0, 1).numpy() * top
 
 
-@given(st.integers(1, 400), st.integers(1, 400), st.sampled_from([np.uint8, np.uint16]))
-def test_a_correction_equals_the_float_reference_at_any_size(width, height, dtype):
+@given(
+    st.integers(1, 400) | st.just(128),
+    st.integers(1, 600),
+    st.sampled_from([np.uint8, np.uint16]),
+    st.booleans(),
+)
+def test_a_correction_equals_the_float_reference_at_any_size(width, height, dtype, on_luma):
     random = np.random.default_rng(width * height)
     pixels = random.integers(np.iinfo(dtype).max, size=(height, width, 3)).astype(dtype)
     fields = random.uniform([0.5] * 3 + [-1] * 3, [3] * 3 + [0.2] * 3, (8, 8, 6)).astype(np.float32)
     fields = cv2.GaussianBlur(fields, (0, 0), 1)
     as_tensor = torch.from_numpy(fields).permute(2, 0, 1)[None]
-    expected = in_floats(lambda image: apply_fields(as_tensor, image), pixels)
-    error = np.abs(Correction(fields[..., :3], fields[..., 3:]).apply(pixels) - expected)
+    expected = in_floats(lambda image: apply_fields(as_tensor, image, on_luma), pixels)
+    error = np.abs(Correction(fields[..., :3], fields[..., 3:], on_luma).apply(pixels) - expected)
     assert error.mean() < 0.004 * np.iinfo(dtype).max
-    if height < 64:  # bands are single rows, so nothing is approximated
+    if height < 64 and not on_luma:  # bands are single rows, so nothing is approximated
         assert error.max() < 1
 
 
@@ -85,6 +90,12 @@ def test_clear_dark_and_blank_frames_pass_through(name):
     assert judge_haze(thumbnail_of(night)).index is None
 
 
+def test_a_gain_on_luma_leaves_differences_between_colours_alone():
+    correction = Correction(np.full((2, 2, 3), 3, "f4"), np.full((2, 2, 3), -0.8, "f4"), True)
+    lamp = np.full((4, 4, 3), (140, 100, 100), np.uint8)  # luma 112, and 3 · 112 − 204 is 132
+    assert (correction.apply(lamp) == (160, 120, 120)).all()
+
+
 def test_infrared_gains_no_colour():
     infrared = np.dstack([hazed(scene())[..., 1]] * 3)
     dehazed = open_dehazer("view")(infrared)
@@ -95,7 +106,7 @@ def test_infrared_gains_no_colour():
 def test_the_index_rises_with_haze_and_correction_fades_in():
     frames = [hazed(scene(), transmission) for transmission in np.linspace(1, 0.2, 161)]
     indices = [judge_haze(thumbnail_of(frame)).index for frame in frames[::10]]
-    assert indices == sorted(indices) and indices[0] < 0.3 < 0.8 < indices[-1]
+    assert indices == sorted(indices) and indices[0] < FADE[0] < FOG < indices[-1]
     dehazer = open_dehazer("view")
     assert max(cv2.absdiff(a, b).mean() for a, b in pairwise(map(dehazer, frames))) < 6
 

@@ -17,7 +17,7 @@ def layers(*modules):
     return [(each.kernel_size[0], each.stride[0], each.padding[0]) for each in convolutions]
 
 
-@pytest.mark.parametrize("preset", ["paper", "fast"])
+@pytest.mark.parametrize("preset", ["paper", "fast", "luma"])
 def test_kernels_strides_and_padding_are_the_papers(preset):
     generator = Generator(preset, 4)
     decoder = generator.decoder
@@ -38,7 +38,7 @@ def test_three_discriminators_see_a_pooled_pyramid():
     assert seen[1].abs().max() == 0  # black and white average to mid-grey
 
 
-@pytest.mark.parametrize("preset", ["paper", "fast"])
+@pytest.mark.parametrize("preset", ["paper", "fast", "luma"])
 def test_an_untrained_generator_is_the_identity_at_any_size(preset):
     image = torch.rand(2, 3, 37, 50)
     assert torch.allclose(Generator(preset, 4)(image), image, atol=1e-6)

@@ -5,13 +5,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import torch
 from samples import hazy_folder, put, rows, scene
 
 import hazewatch
 from hazewatch.detection import loading
 from hazewatch.detection.loading import open_detector
 from hazewatch.detection.yolo import Yolo
-from hazewatch.detection.yolo_network import load_yolo
+from hazewatch.detection.yolo_network import Candidates, load_yolo
 from hazewatch.errors import HazewatchError
 from hazewatch.frames.decoding import read_frame
 
@@ -31,6 +32,22 @@ def test_each_head_gives_stock_ultralytics_boxes(untrained, architecture):
     assert ours.confidences[0] == pytest.approx(theirs.conf[0], abs=0.01)
     for box in theirs.xyxy[:3].clip(0, [128, 90, 128, 90]):
         assert np.abs(ours.boxes - box).max(axis=1).min() < 3
+
+
+@pytest.mark.parametrize("architecture", ["yolo11n", "yolo11n-obb"])
+@pytest.mark.parametrize("share", [0, 0.05, 1])
+def test_the_sparse_head_gives_the_whole_heads_rows(untrained, architecture, share):
+    pixels = torch.randint(255, (2, 64, 96, 3), generator=torch.manual_seed(0), dtype=torch.uint8)
+    with torch.no_grad():
+        whole = load_yolo(untrained(architecture)).model.eval()(pixels.permute(0, 3, 1, 2) / 255)[0]
+        best = whole[:, 4:84].amax((0, 1))
+        least = best.quantile(1 - share) + (1e-3 if share == 0 else -1e-4)
+        kept = Candidates(load_yolo(untrained(architecture)))(pixels, least)
+    wanted = best >= least
+    assert kept.shape[2] <= wanted.sum() + 3  # each level always has its first cell
+    assert torch.allclose(
+        kept[..., kept[:, 4:84].amax((0, 1)) >= least], whole[..., wanted], atol=0.01
+    )
 
 
 def test_another_kind_of_model_runs_through_ultralytics_itself(untrained):

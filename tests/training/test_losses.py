@@ -60,3 +60,11 @@ def test_a_detectors_loss_never_asks_to_hide_an_unlabelled_class(request, detect
         return loss(image, LabelledFrame(image, Labels.of([], "test"), frozenset(labelled))).item()
 
     assert with_none_of("giraffe") < 0.02 * with_none_of("giraffe", "car")
+
+
+def test_exposure_counts_only_darkening_past_half_and_clipping():
+    hazy = torch.full((1, 3, 16, 16), 0.6)
+    values = [
+        losses.exposure_loss(torch.full_like(hazy, level), hazy) for level in (0.4, 0.2, 1.25)
+    ]
+    assert values == pytest.approx([0, 0.1, 0.25], abs=1e-6)

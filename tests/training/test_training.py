@@ -34,7 +34,7 @@ def train(**options):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
-@pytest.mark.parametrize("preset", ["fast", "paper"])
+@pytest.mark.parametrize("preset", ["fast", "luma", "paper"])
 def test_training_on_pairs_learns_to_dehaze(tmp_path, preset, device):
     train(hazy="hazy", out="out", steps=60, preset=preset, learning_rate=0.01, device=device)
     history = rows(tmp_path / "out/losses.csv")
@@ -42,6 +42,13 @@ def test_training_on_pairs_learns_to_dehaze(tmp_path, preset, device):
     assert (tmp_path / "out/samples/000060.jpg").exists()
     raw, dehazed = hazewatch.evaluate("hazy", "clear", dehazer="out/dehazer.safetensors").rows
     assert dehazed["psnr"] > raw["psnr"] + 3
+
+
+def test_hazy_frames_alone_teach_even_contrast(tmp_path):
+    put(tmp_path / "hazewatch.toml", SMALL.replace("clear", "hazy"))
+    train(out="out", steps=20, contrast=True, preset="luma", learning_rate=0.01)
+    hazy = hazed(scene(9))
+    assert hazewatch.Pipeline("out/dehazer.safetensors").dehaze(hazy).std() > 1.2 * hazy.std()
 
 
 def test_all_four_of_the_papers_losses_are_reported(tmp_path):

@@ -1,0 +1,85 @@
+"""Making many training crops out of few images."""
+
+from itertools import compress
+
+import cv2
+import numpy as np
+
+from hazewatch.dehazing.correction import Correction
+from hazewatch.frames.pixels import Pixels
+from hazewatch.scoring.labels.types import Labels
+from hazewatch.training.synthesis import clouds
+
+Random = np.random.Generator
+_CELLS = 32
+
+
+def vary(
+    images: list[Pixels], size: int, random: Random, upright: bool, hard: bool
+) -> list[Pixels]:
+    """The same part of each image, squeezed square, with the same turn and change of colour."""
+    shares = np.minimum(random.uniform(0.3 if hard else 0.5, 1.25, 2), 1)
+    starts = random.uniform(0, 1 - shares)
+    images = [cv2.resize(_part(image, starts, shares), (size, size)) for image in images]
+    if random.random() < 0.5:
+        images = [cv2.flip(image, 1) for image in images]
+    if not upright or (hard and random.random() < 0.6):
+        turns = int(random.integers(4))
+        images = [np.ascontiguousarray(np.rot90(image, turns)) for image in images]
+    # Colours change, but greys stay grey, so the haze stays what it was.
+    mixing = random.normal(0, 0.15, (3, 3)) + random.uniform(-0.3, 0.3) * np.eye(3)
+    mixing = np.eye(3) + mixing - mixing.mean(axis=1, keepdims=True)
+    exposure = random.uniform(0.94, 1.02) * (random.lognormal(0, 0.1) if hard else 1)
+    return [cv2.transform(image, exposure * mixing) for image in images]
+
+
+def around_an_object(pixels: Pixels, labels: Labels, random: Random) -> tuple[Pixels, Labels]:
+    """A part of a frame with at least one of its objects. Boxes are in shares, before and after."""
+    share = 1 / random.uniform(1, 1.9)
+    centre = random.choice(labels.boxes).reshape(2, 2).mean(axis=0)
+    start = (centre - share * random.uniform(0.25, 0.75, 2)).clip(0, 1 - share)
+    whole = (labels.boxes - np.tile(start, 2)) / share
+    boxes = whole.clip(0, 1)
+    areas, seen = ((each[:, 2:] - each[:, :2]).prod(axis=1) for each in (whole, boxes))
+    kept = seen > 0.25 * areas
+    classes = tuple(compress(labels.classes, kept))
+    part = _part(pixels, start[::-1], np.array([share, share]))
+    return part, Labels(boxes[kept], classes, labels.ignored[kept], relative=True)
+
+
+def further_away(hazy: Pixels, random: Random) -> Pixels:
+    """Real fog, made thicker with its own airlight."""
+    airlight, left = np.percentile(hazy[::8, ::8], 85, axis=(0, 1)), random.uniform(0.3, 0.9)
+    return cv2.transform(hazy, np.column_stack([left * np.eye(3), (1 - left) * airlight]))
+
+
+def measure_haze(hazy: Pixels, clear: Pixels) -> Correction:
+    """The haze of a real 8-bit pair, as fields that lay it over any other scene."""
+
+    def mean(image: np.ndarray) -> np.ndarray:
+        cells = cv2.resize(image, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
+        return cv2.GaussianBlur(cells, (0, 0), 1)
+
+    after, before = (each * np.float32(1 / 255) for each in (hazy, clear))
+    mean_after, mean_before = mean(after), mean(before)
+    covariance = (mean(after * before) - mean_after * mean_before).sum(axis=2)
+    variance = (mean(before * before) - mean_before**2).sum(axis=2)
+    prior = 0.002  # where the scene is flat, take the transmission of the whole frame
+    overall = covariance.sum() / (variance.sum() + prior)
+    transmission = np.dstack([((covariance + prior * overall) / (variance + prior)).clip(0, 1)] * 3)
+    return Correction(transmission, mean_after - transmission * mean_before)
+
+
+def drifted(haze: Correction, random: Random) -> Correction:
+    """Measured haze a moment later: the same airlight, but other patches."""
+    before = haze.gain.clip(0.03, 0.95)
+    airlight = cv2.GaussianBlur(haze.offset, (0, 0), 3) / cv2.GaussianBlur(1 - before, (0, 0), 3)
+    patches = random.uniform(0, 0.5) * cv2.resize(clouds(random), (_CELLS, _CELLS))
+    after = before ** np.exp(random.normal(0, 0.25) + patches, dtype=np.float32)[..., None]
+    return Correction(after, haze.offset + (before - after) * airlight)
+
+
+def _part(image: Pixels, starts: np.ndarray, shares: np.ndarray) -> Pixels:
+    top, left = (starts * image.shape[:2]).astype(int)
+    height, width = np.ceil(shares * image.shape[:2]).astype(int)
+    return image[top : top + height, left : left + width]

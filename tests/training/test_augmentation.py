@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import hazed, scene, street
+
+from hazewatch.scoring.labels.types import Labels
+from hazewatch.training.augmentation import around_an_object, drifted, measure_haze
+from hazewatch.training.contrast import with_even_contrast
+from hazewatch.training.roads import draw_road_fog
+
+randoms = st.integers(0, 10_000).map(np.random.default_rng)
+
+
+def cars(*boxes):
+    return Labels(np.array(boxes), ("car",) * len(boxes), np.zeros(len(boxes), bool), relative=True)
+
+
+def test_measured_haze_lays_itself_over_another_scene():
+    haze = measure_haze(hazed(scene(0), 0.4), scene(0))
+    assert np.abs(haze.apply(scene(1)) - hazed(scene(1), 0.4).astype(int)).mean() < 2
+
+
+@given(randoms)
+def test_drifting_changes_the_thickness_and_not_the_airlight(random):
+    haze = drifted(measure_haze(hazed(scene(), 0.4), scene()), random)
+    assert haze.gain.std() > 0 and abs(haze.gain - 0.4).max() > 0.001
+    assert np.abs(haze.apply(np.full((32, 32, 3), 205, np.uint8)) - 205.0).max() < 4
+
+
+@given(randoms)
+def test_boxes_follow_a_crop(random):
+    pixels, boxes = street(cars=3)
+    part, labels = around_an_object(pixels, cars(*np.divide(boxes, [160, 120] * 2)), random)
+    assert labels.classes
+    for left, top, right, bottom in labels.in_pixels(*part.shape[1::-1]).boxes:
+        assert tuple(part[int(top + bottom) // 2, int(left + right) // 2]) == (230, 20, 20)
+
+
+@given(randoms)
+def test_on_a_road_the_smaller_car_is_deeper_in_the_fog(random):
+    fog = draw_road_fog(random, cars([0.05, 0.4, 0.35, 0.9], [0.6, 0.45, 0.63, 0.49]))
+    side = len(fog.transmission)
+    near, far = (
+        fog.transmission[int(y * side), int(x * side), 0] for x, y in [(0.2, 0.6), (0.61, 0.47)]
+    )
+    assert far < near
+
+
+def test_even_contrast_amplifies_faint_detail_but_not_colour():
+    faint = hazed(scene(), 0.1)
+    even = with_even_contrast(faint)
+    assert even.std() > 2.5 * faint.std()
+    spread = np.ptp(even, axis=2).mean()
+    assert spread == pytest.approx(np.ptp(faint, axis=2).mean(), abs=1)
