@@ -9,7 +9,8 @@ import json
 import os
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -21,7 +22,6 @@ from numpy.typing import NDArray
 
 from hazewatch.errors import HazewatchError
 from hazewatch.files import cache_folder, sha256, write_json
-from hazewatch.parallel import cores
 from hazewatch.settings import Device
 
 if TYPE_CHECKING:
@@ -30,6 +30,12 @@ if TYPE_CHECKING:
 # A fixed shape runs a fifth faster, but takes time and memory to compile. Cameras have few.
 _FIXED_SHAPES = 4
 _EXAMPLE_SHAPE = (1, 128, 128, 3)
+_OPTIONS = {
+    "NUM_STREAMS": 1,
+    "INFERENCE_NUM_THREADS": 1,
+    "ENABLE_CPU_PINNING": False,
+    "INFERENCE_PRECISION_HINT": "f32",  # bf16 moves mAP in fog by more than half a point
+}
 _starting = threading.Lock()
 
 Facts = dict[str, Any]
@@ -105,9 +111,9 @@ class _OnCpu:
         self._by_shape: dict[tuple[int, ...], Compiled] = {}
 
     def __call__(self, batch: NDArray[np.uint8], *scalars: float) -> list[NDArray[np.float32]]:
-        infer = self._compiled(batch.shape[1:]).request().infer
         numbers = [np.array(each, np.float32) for each in scalars]
-        return [infer([frame[None], *numbers], share_inputs=True)[0][0] for frame in batch]
+        with self._compiled(batch.shape[1:]).request() as request:
+            return [request.infer([one[None], *numbers], share_inputs=True)[0][0] for one in batch]
 
     def _compiled(self, shape: tuple[int, ...]) -> "Compiled":
         with self._compiling:
@@ -121,21 +127,24 @@ class _OnCpu:
 
 
 class Compiled:
-    """An OpenVINO model that each thread runs on one core, which beats sharing cores in a frame."""
+    """An OpenVINO model that runs on its caller's thread, which beats sharing cores in a frame.
+
+    Callers that overlap each get a copy: one model with several streams would hand every call to
+    a thread of its own, and leave cores idle meanwhile.
+    """
 
     def __init__(self, model: Any) -> None:
-        options = {
-            "NUM_STREAMS": cores(),
-            "ENABLE_CPU_PINNING": False,
-            "INFERENCE_PRECISION_HINT": "f32",  # bf16 rounds away the faint contrast left in fog
-        }
-        self._model, self._own = _core().compile_model(model, "CPU", options), threading.local()
+        self._model = model
+        self._idle: list[Any] = []
 
-    def request(self) -> Any:
-        """The calling thread's own."""
-        if not hasattr(self._own, "request"):
-            self._own.request = self._model.create_infer_request()
-        return self._own.request
+    @contextmanager
+    def request(self) -> Iterator[Any]:
+        try:
+            request = self._idle.pop()
+        except IndexError:
+            request = _core().compile_model(self._model, "CPU", _OPTIONS).create_infer_request()
+        yield request
+        self._idle.append(request)
 
 
 def import_openvino() -> Any:

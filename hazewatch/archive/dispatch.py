@@ -13,8 +13,8 @@ from hazewatch.archive.worker import Worker
 from hazewatch.errors import HazewatchError, missing_extra
 from hazewatch.frames.finding import Found
 from hazewatch.parallel import batched, cores, map_ahead, threads
-from hazewatch.runtime import choose_device
 
+_BATCH = 16
 _loading = threading.Lock()
 
 
@@ -39,11 +39,8 @@ def process_files(
     setup: Setup, files: Iterable[Found], count: int, workers: int | None, scheduler: str | None
 ) -> Iterator[FileRecord]:
     with _cluster(scheduler, workers) if scheduler else _local(workers) as (executor, slots):
-        if setup.detecting and setup.detecting.tile:
-            size = 1  # these frames are held at full size
-        else:
-            most = 16 if scheduler or choose_device(setup.device) == "cuda" else 4
-            size = min(max(count // (4 * slots), 1), most)
+        tiled = setup.detecting and setup.detecting.tile  # these frames are held at full size
+        size = 1 if tiled else min(max(count // (4 * slots), 1), _BATCH)
         batches = batched(files, size)
         for records in map_ahead(executor, partial(process_batch, setup), batches, 4 * slots):
             yield from records
@@ -51,7 +48,7 @@ def process_files(
 
 @contextlib.contextmanager
 def _local(workers: int | None) -> Iterator[tuple[Executor, int]]:
-    count = workers or cores() + 1  # one is usually waiting for the disk
+    count = workers or cores()
     with threads(count) as executor:
         yield executor, count
 

@@ -1,5 +1,7 @@
 """The command line: a thin skin on hazewatch.jobs. Heavy libraries load when a command runs."""
 
+import atexit
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -43,4 +45,6 @@ def report(folder: Results, json: Json = False) -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or the last collection takes a tenth of a second
+    gc.set_threshold(50_000)  # imports make many objects, and none of them garbage
     app(prog_name="hazewatch")

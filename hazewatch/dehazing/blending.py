@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hazewatch.runtime import Compiled, import_openvino
 
-ROWS = 272  # in one call: these stay in the cache, and four calls cover 1080
+ROWS = 270  # in one call: these stay in the cache, and four calls cover 1080
 _WIDTH_STEP = 3 * 128  # OpenVINO fuses only fixed shapes, so few are used
 
 
@@ -16,18 +16,20 @@ def blend(inputs: list[NDArray], band: int, gain: NDArray, offset: NDArray, clea
 
     `inputs` are the hazy pixels and, if the gain acts on only a part of them, that part.
     `gain` and `offset` are floats at every `band`th row, from row 0 to row ROWS.
+    The result is rounded down.
     """
     rows, values = clear.shape
     width = -(-values // _WIDTH_STEP) * _WIDTH_STEP
     shape = (ROWS // band, band, width)
-    request = _kernel(clear.dtype, shape, len(inputs)).request()
     inputs = [_padded(each.reshape(rows, -1), ROWS, width).reshape(shape) for each in inputs]
     gain, offset = (_padded(field, len(field), width)[:, None] for field in (gain, offset))
     fields = [gain[:-1], gain[1:], offset[:-1], offset[1:]]
     fits = clear.shape == (ROWS, width)
     result = clear if fits else np.empty((ROWS, width), clear.dtype)
-    request.set_output_tensor(import_openvino().Tensor(result.reshape(shape), shared_memory=True))
-    request.infer([*inputs, *fields], share_inputs=True, share_outputs=True)
+    output = import_openvino().Tensor(result.reshape(shape), shared_memory=True)
+    with _kernel(clear.dtype, shape, len(inputs)).request() as request:
+        request.set_output_tensor(output)
+        request.infer([*inputs, *fields], share_inputs=True, share_outputs=True)
     if not fits:
         clear[:] = result[:rows, :values]
 
@@ -50,6 +52,5 @@ def _kernel(dtype: np.dtype, shape: tuple[int, int, int], count: int) -> Compile
     gain, offset = (top + (bottom - top) * descent for top, bottom in (fields[:2], fields[2:]))
     hazy, *part = (ops.convert(each, np.float32) for each in inputs)
     amplified = part[0] * gain + (hazy - part[0]) if part else hazy * gain
-    rounded = ops.round(amplified + offset, "half_to_even")
-    clear = ops.convert(ops.clamp(rounded, 0, np.iinfo(dtype).max), dtype)
+    clear = ops.convert(ops.clamp(amplified + offset, 0, np.iinfo(dtype).max), dtype)
     return Compiled(openvino.Model([clear], [*inputs, *fields]))

@@ -45,19 +45,18 @@ class Correction:
         average = np.full((3, 3), 1 / 3, np.float32)
         return replace(self, gain=self.gain @ average, offset=self.offset @ average)
 
-    def apply(self, pixels: Pixels, window: Window | None = None) -> Pixels:
-        """Upsample bilinearly and apply, in one pass over the integer pixels.
+    def apply(self, pixels: Pixels, window: Window | None = None, reuse: bool = False) -> Pixels:
+        """Upsample bilinearly and apply, in one pass over the integer pixels; `reuse`, in place.
 
         The fields are worked out only between thin bands of rows, and go linearly across each.
         They stay floats: rounded to 8 bits, they would draw steps across skies.
         """
         height, width = pixels.shape[:2]
         left, top, scene_width, scene_height = window or Window(0, 0, width, height)
-        cells, offset = len(self.gain), self.offset * np.iinfo(pixels.dtype).max
-        band = next((rows for rows in (16, 8, 4) if 2 * rows * cells <= scene_height), 1)
-        clear = np.empty((height, 3 * width), pixels.dtype)
-        # The last strip overlaps the one before, which is cheaper than padding it.
-        starts = np.arange(0, height, ROWS).clip(0, max(height - ROWS, 0))
+        cells, offset = len(self.gain), self.offset * np.iinfo(pixels.dtype).max + 0.5
+        band = next((rows for rows in (15, 5) if 2 * rows * cells <= scene_height), 1)
+        clear = (pixels if reuse else np.empty(pixels.shape, pixels.dtype)).reshape(height, -1)
+        starts = np.arange(0, height, ROWS)
         edges = (top + starts[:, None] + np.arange(0, ROWS + 1, band)).astype(np.float32)
         places = ((edges + 0.5) * (cells / scene_height) - 0.5).clip(0, cells - 1)
         above, share = np.floor(places).astype(int), (places % 1)[..., None, None]

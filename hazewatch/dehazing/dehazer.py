@@ -42,8 +42,11 @@ class Dehazer:
     def plan(self, thumbnails: Sequence[Thumbnail]) -> list[Plan]:
         return [Plan(judge_haze(thumbnail).index, 0) for thumbnail in thumbnails]
 
-    def apply(self, plan: Plan, pixels: Pixels, window: Window | None = None) -> Pixels:
-        return plan.correction.apply(pixels, window) if plan.correction else pixels
+    def apply(
+        self, plan: Plan, pixels: Pixels, window: Window | None = None, reuse: bool = False
+    ) -> Pixels:
+        """With `reuse`, the result may overwrite `pixels`."""
+        return plan.correction.apply(pixels, window, reuse) if plan.correction else pixels
 
     def __call__(self, pixels: Pixels) -> Pixels:
         return self.apply(self.plan([thumbnail_of(pixels)])[0], pixels)
@@ -73,7 +76,9 @@ class _Baseline(Dehazer):
     def plan(self, thumbnails: Sequence[Thumbnail]) -> list[Plan]:
         return [Plan(judge_haze(thumbnail).index, 1) for thumbnail in thumbnails]
 
-    def apply(self, plan: Plan, pixels: Pixels, window: Window | None = None) -> Pixels:
+    def apply(
+        self, plan: Plan, pixels: Pixels, window: Window | None = None, reuse: bool = False
+    ) -> Pixels:
         return self._method(pixels)
 
 
@@ -91,7 +96,7 @@ class _Fast(Dehazer):
             for number, fields in zip(hazy, outputs, strict=True):
                 haze = hazes[number]
                 correction = Correction(fields[..., :3], fields[..., 3:], self._on_luma)
-                if is_monochrome(thumbnails[number]):
+                if haze.monochrome:
                     correction = correction.colourless()
                 plans[number] = Plan(haze.index, haze.strength, correction.faded(haze.strength))
         return plans
@@ -106,7 +111,9 @@ class _Paper(Dehazer):
     def plan(self, thumbnails: Sequence[Thumbnail]) -> list[Plan]:
         return [Plan(haze.index, haze.strength) for haze in map(judge_haze, thumbnails)]
 
-    def apply(self, plan: Plan, pixels: Pixels, window: Window | None = None) -> Pixels:
+    def apply(
+        self, plan: Plan, pixels: Pixels, window: Window | None = None, reuse: bool = False
+    ) -> Pixels:
         if not plan.strength:
             return pixels
         height, width = pixels.shape[:2]

@@ -26,22 +26,23 @@ NIGHT_MODE = (90.0, 120.0)  # like DUSK, but for the lower quartile of such a fr
 class Haze:
     index: float | None  # None where the frame is too dark, or too white, to judge
     strength: float  # the share of a learnt correction that the frame gets
+    monochrome: bool
 
 
 def judge_haze(thumbnail: Thumbnail) -> Haze:
     level = sum(cv2.mean(thumbnail[::4])) / 3
     light = min(_ramp(level, *DUSK), _ramp(level, *BURNT_OUT))
-    if is_monochrome(thumbnail):
+    if monochrome := is_monochrome(thumbnail):
         light *= _ramp(quantile(thumbnail[::4, ::4, 1], 0.25), *NIGHT_MODE)
     if light == 0:
-        return Haze(None, 0.0)
+        return Haze(None, 0.0, monochrome)
     odds, more = map(float, haze_odds(_coefficients(), *haze_cues(thumbnail)))
     # The network gains its say only as it becomes sure. It cannot overrule a plainly clear frame,
     # and it can call a frame hazy but not foggy.
     more = min(more, 4.5)
     odds = max(odds, min(odds + more * _ramp(odds + more, -0.5, 1.6), 1.3 + 0.2 * odds))
     index = 1 / (1 + math.exp(-odds / 3))  # at a third of the slope, it keeps rising in thick fog
-    return Haze(index, light * _ramp(index, *FADE))
+    return Haze(index, light * _ramp(index, *FADE), monochrome)
 
 
 def level_of(index: float | None) -> str:
