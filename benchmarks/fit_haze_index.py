@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional as F
 
-from hazewatch.dehazing.haze_cues import haze_cues
+from hazewatch.dehazing.haze_cues import haze_cues, is_monochrome
 from hazewatch.dehazing.haze_index import COEFFICIENTS, DUSK, haze_odds
 from hazewatch.frames.decoding import read_frame
 from hazewatch.frames.finding import find_images, pair_images
@@ -28,13 +28,13 @@ HAZY = ["fog-people/train", "fog-unlabelled", *(f"{name}/train/hazy" for name in
 CLEAR = ["clear-traffic", "clear-people", "clear-night", "aerial/train"]
 CLEAR += [f"{name}/train/clear" for name in PAIRED]
 SHAPES = {
-    "linear": (5,),
+    "linear": (6,),
     "cells_1": (13, 32),
     "bias_1": (32,),
     "cells_2": (32, 32),
     "bias_2": (32,),
     "pooled": (32, 16),
-    "frame": (5, 16),
+    "frame": (6, 16),
     "last": (16,),
 }
 STEPS = 4000
@@ -116,8 +116,10 @@ def examples() -> Iterator[tuple[np.ndarray, np.ndarray, np.float32]]:
                         haze.apply(thumbnail)[:, :: random.choice([1, -1])].copy(),
                         True,
                     )
+                if random.random() < 0.1:  # an infrared camera
+                    thumbnail = np.dstack([thumbnail[..., 1]] * 3)
                 if thumbnail.mean() > DUSK[0]:
-                    yield *haze_cues(thumbnail), np.float32(hazy)
+                    yield *haze_cues(thumbnail, is_monochrome(thumbnail)), np.float32(hazy)
 
 
 def fit(frames: Tensor, cells: Tensor, hazy: Tensor) -> dict[str, Tensor]:

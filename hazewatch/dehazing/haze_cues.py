@@ -17,11 +17,11 @@ _HEIGHTS = np.linspace(-1, 1, _CELLS[1], dtype=np.float32).repeat(_CELLS[0]).res
 class Cues(NamedTuple):
     """Each is shifted and scaled to lie near 0."""
 
-    frame: NDArray[np.float32]  # (5,)
+    frame: NDArray[np.float32]  # (6,)
     cells: NDArray[np.float32]  # (cells, 13)
 
 
-def haze_cues(thumbnail: Thumbnail) -> Cues:
+def haze_cues(thumbnail: Thumbnail, monochrome: bool) -> Cues:
     """Haze flattens even the sharpest band of a frame, washes out colours, and lifts its black."""
     scene = thumbnail[BANNER:-BANNER]
     # Averaged, so that resolution and noise do not matter.
@@ -42,8 +42,8 @@ def haze_cues(thumbnail: Thumbnail) -> Cues:
         math.log(distant + 0.003) + 2.8,
         # A dashboard or a railing is sharp in any fog, so the foreground has only so much say.
         math.log(min(anywhere, 0.15) + 0.003) + 2.5,
-        # Below the floor, a lack of colour says nothing more: the camera may simply have none.
         math.log(max(colourfulness.mean(), 0.02) + 0.02) + 2.6,
+        monochrome,  # then the lack of colour is the camera's, and not the haze's
         min(max(10 * quantile(dark, 0.001) / white - 0.7, 0), 1) - 0.5,
         1,
     ]

@@ -15,7 +15,7 @@ from hazewatch.frames.pixels import Thumbnail
 
 COEFFICIENTS = Path(__file__).with_suffix(".safetensors")  # from benchmarks/fit_haze_index.py
 FADE = (0.43, 0.53)  # indices at which correction starts, and reaches full strength
-FOG = 0.65  # the index from which haze is called fog
+FOG = 0.6  # the index from which haze is called fog
 DUSK = (32.0, 48.0)  # mean levels under which nothing is judged, and over which all is corrected
 BURNT_OUT = (252.0, 247.0)  # the same at the bright end
 # A camera without colour is probably in night mode, whose gain makes the dark look bright.
@@ -36,11 +36,11 @@ def judge_haze(thumbnail: Thumbnail) -> Haze:
         light *= _ramp(quantile(thumbnail[::4, ::4, 1], 0.25), *NIGHT_MODE)
     if light == 0:
         return Haze(None, 0.0, monochrome)
-    odds, more = map(float, haze_odds(_coefficients(), *haze_cues(thumbnail)))
+    odds, more = map(float, haze_odds(_coefficients(), *haze_cues(thumbnail, monochrome)))
     # The network gains its say only as it becomes sure. It cannot overrule a plainly clear frame,
     # and it can call a frame hazy but not foggy.
     more = min(more, 4.5)
-    odds = max(odds, min(odds + more * _ramp(odds + more, -0.5, 1.6), 1.3 + 0.2 * odds))
+    odds = max(odds, min(odds + more * _ramp(odds + more, 0, 1.2), 1 + 0.15 * odds))
     index = 1 / (1 + math.exp(-odds / 3))  # at a third of the slope, it keeps rising in thick fog
     return Haze(index, light * _ramp(index, *FADE), monochrome)
 

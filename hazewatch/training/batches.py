@@ -96,14 +96,7 @@ class Batches:
         self, dataset: Dataset, scene: Scene, random: Random, vary: bool
     ) -> list[Pixels]:
         if dataset.settings.road and scene.clear and scene.labels and scene.labels.classes:
-            clear, labels = augmentation.around_an_object(
-                self.load(scene.clear), scene.labels, random
-            )
-            clear, fog = (
-                cv2.resize(clear, [self.settings.size] * 2),
-                self._atmosphere(random, labels),
-            )
-            return [fog.veil(clear), fog.veil(clear, self.settings.max_gain)]
+            return self._road_pair(self.load(scene.clear), scene.labels, random)
         crops = self._crops(dataset, scene, random, vary)
         if not scene.clear:  # with --contrast, real fog is its own target
             thicker = vary and random.random() < 0.5
@@ -129,9 +122,14 @@ class Batches:
         atmosphere = self._atmosphere(random)
         return [atmosphere.veil(clear), atmosphere.veil(clear, self.settings.max_gain)]
 
-    def _atmosphere(self, random: Random, road: Labels | None = None) -> Atmosphere:
-        if road and road.classes and random.random() < 0.8:
-            return draw_road_fog(random, road)
+    def _road_pair(self, clear: Pixels, labels: Labels, random: Random) -> list[Pixels]:
+        clear, labels = augmentation.around_an_object(clear, labels, random)
+        clear = cv2.resize(clear, [self.settings.size] * 2)
+        by_distance = labels.classes and random.random() < 0.8
+        fog = draw_road_fog(random, labels) if by_distance else self._atmosphere(random)
+        return [fog.veil(clear), fog.veil(clear, self.settings.max_gain)]
+
+    def _atmosphere(self, random: Random) -> Atmosphere:
         mode = self.settings.haze
         return draw_atmosphere(random, mode, OPTICAL_DEPTHS[mode]["mixed"])
 
@@ -155,9 +153,7 @@ class Batches:
     def _labelled(self, dataset: Dataset, scene: Scene, random: Random) -> LabelledFrame:
         path, labels = scene.hazy or scene.clear, scene.labels
         assert path and labels
-        pixels, road = self.load(path), dataset.settings.road
-        if road and labels.classes:
-            pixels, labels = augmentation.around_an_object(pixels, labels, random)
+        pixels = self.load(path)
         side = self.settings.detector_size * random.uniform(0.7, 1)
         size = fitted_size(pixels.shape[1], pixels.shape[0], int(side))
         pixels = cv2.resize(pixels, [max(round(length / 32), 2) * 32 for length in size])
@@ -165,9 +161,7 @@ class Batches:
             mirrored = labels.boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
             pixels, labels = cv2.flip(pixels, 1), replace(labels, boxes=mirrored)
         if not scene.hazy:
-            atmosphere = self._atmosphere(random, labels if road else None)
-            pixels = degrade(atmosphere.veil(pixels), random)
-            labels = replace(labels, ignored=labels.ignored | atmosphere.hides(labels.boxes))
+            pixels = degrade(self._atmosphere(random).veil(pixels), random)
         elif random.random() < 0.5:
             pixels = degrade(augmentation.further_away(pixels, random), random)
         return LabelledFrame(to_tensor([pixels], self.device), labels, dataset.classes)

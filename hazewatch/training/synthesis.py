@@ -48,12 +48,6 @@ class Atmosphere:
         linear = _power(clear.dtype, np.dtype(np.uint16), self.gamma).take(clear)
         return _power(linear.dtype, clear.dtype, 1 / self.gamma).take(scattering.apply(linear))
 
-    def hides(self, boxes: NDArray) -> NDArray[np.bool_]:
-        """Which of these boxes, in shares of the frame, are too deep in the haze to be found."""
-        side = len(self.transmission)
-        x, y = ((boxes[:, :2] + boxes[:, 2:]) * side / 2).astype(int).clip(0, side - 1).T
-        return self.transmission[y, x, 1] < 0.04
-
 
 def draw_atmosphere(
     random: np.random.Generator, mode: HazeMode, depths: tuple[float, float]
