@@ -6,54 +6,36 @@ from collections.abc import Iterator
 from hazewatch.archive.records import FileRecord
 from hazewatch.archive.worker import Worker, describe
 from hazewatch.dehazing.correction import Window
+from hazewatch.dehazing.dehazer import Plan
 from hazewatch.dehazing.smoothing import Smoother
 from hazewatch.errors import FrameError
 from hazewatch.files import copy_whole, replacing
-from hazewatch.frames.decoding import Frame, read_frame
+from hazewatch.frames.decoding import Frame
 from hazewatch.frames.encoding import encode_like
-from hazewatch.frames.finding import Found, is_video
+from hazewatch.frames.finding import Found
 from hazewatch.frames.pixels import Pixels, thumbnail_of
-from hazewatch.frames.scenes import is_geotiff, open_scene, sidecars
-
-_HELD_BYTES = 45 << 20  # of decoded frames, which are planned together while the network is cached
+from hazewatch.frames.scenes import open_scene, sidecars
 
 
 class DehazeWorker(Worker):
-    def process(self, files: list[Found]) -> list[FileRecord]:
-        records: list[FileRecord] = []
-        held: list[tuple[Found, Frame]] = []
-        # Flushing a batch's files together spares the wait for the disk after each.
-        with contextlib.ExitStack() as unflushed:
-            for file in files:
-                if is_video(file.name):
-                    records.append(self.attempt(file, self._video))
-                elif is_geotiff(self.setup.root / file.name):
-                    records.append(self.attempt(file, self._scene))
-                else:
-                    try:
-                        held.append((file, read_frame(self.setup.root / file.name)))
-                    except FrameError as error:
-                        records.append(self.failure(file, error))
-                if file is files[-1] or sum(each.pixels.nbytes for _, each in held) > _HELD_BYTES:
-                    records += self._images(held, unflushed)
-                    held.clear()
-        return records
-
-    def _images(
-        self, images: list[tuple[Found, Frame]], unflushed: contextlib.ExitStack
-    ) -> Iterator[FileRecord]:
+    def _images(self, images: list[tuple[Found, Frame]]) -> Iterator[FileRecord]:
         plans = self.dehazer.plan([thumbnail_of(frame.pixels) for _, frame in images])
-        for (file, frame), plan in zip(images, plans, strict=True):
-            content = frame.content
-            try:
-                if plan.strength:
-                    content = encode_like(frame, self.dehazer.apply(plan, frame.pixels, reuse=True))
-            except FrameError as error:
-                yield self.failure(file, error)
-                continue
-            unflushed.enter_context(replacing(self.target(file.name))).write_bytes(content)
-            captured_at = self.setup.conventions.captured_at(file.name, frame.exif)
-            yield FileRecord(file, [describe((frame.width, frame.height), captured_at, plan)])
+        # Flushing the files together spares a wait for the disk after each.
+        with contextlib.ExitStack() as unflushed:
+            for (file, frame), plan in zip(images, plans, strict=True):
+                try:
+                    content = self._encoded(frame, plan)
+                except FrameError as error:
+                    yield self.failure(file, error)
+                    continue
+                unflushed.enter_context(replacing(self.target(file.name))).write_bytes(content)
+                captured_at = self.setup.conventions.captured_at(file.name, frame.exif)
+                yield FileRecord(file, [describe((frame.width, frame.height), captured_at, plan)])
+
+    def _encoded(self, frame: Frame, plan: Plan) -> bytes:
+        if not plan.strength:
+            return frame.content
+        return encode_like(frame, self.dehazer.apply(plan, frame.pixels, reuse=True))
 
     def _video(self, file: Found) -> FileRecord:
         from hazewatch.frames.video import Video, VideoFrame

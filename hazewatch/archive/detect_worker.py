@@ -1,8 +1,8 @@
 """Finding the objects in each image, video and scene."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
 
 import numpy as np
 from PIL import Image
@@ -16,10 +16,10 @@ from hazewatch.detection.drawing import draw
 from hazewatch.detection.loading import open_detector
 from hazewatch.errors import FrameError
 from hazewatch.files import replacing, write_whole
-from hazewatch.frames.decoding import read_frame
+from hazewatch.frames.decoding import Frame, read_frame
 from hazewatch.frames.encoding import encode_jpeg, encode_like
-from hazewatch.frames.finding import IMAGE_SUFFIXES, Found, is_video
-from hazewatch.frames.scenes import is_geotiff, open_scene
+from hazewatch.frames.finding import IMAGE_SUFFIXES, Found
+from hazewatch.frames.scenes import open_scene
 from hazewatch.scoring.comparison import SCORING_CONFIDENCE
 
 Result = tuple[Plan, Detections, dict[str, bytes]]  # the last is for scoring, by fingerprint
@@ -32,42 +32,26 @@ class DetectWorker(Worker):
         self.chain = Chain(
             open_detector(job.detector, setup.device, job.size), job.classes, job.tile
         )
+        self.long_side = self.chain.long_side
         self._rivals = {
             method.fingerprint: open_dehazer(method.name, setup.device)
             for method in job.compared
             if method.fingerprint != setup.dehazer.fingerprint
         }
 
-    def process(self, files: list[Found]) -> list[FileRecord]:
-        records: list[FileRecord] = []
-        images: list[tuple[Found, Picture, datetime | None]] = []
-        for file in files:
-            if is_video(file.name):
-                records.append(self.attempt(file, self._video))
-            elif is_geotiff(self.setup.root / file.name):
-                records.append(self.attempt(file, self._scene))
-            else:
-                try:
-                    images.append((file, *self._read(file)))
-                except FrameError as error:
-                    records.append(self.failure(file, error))
-        results = self._detect([picture for _, picture, _ in images])
-        for (file, picture, captured_at), (plan, found, candidates) in zip(
-            images, results, strict=True
+    def _images(self, images: list[tuple[Found, Frame]]) -> Iterator[FileRecord]:
+        pictures = [self.chain.reduced(Picture.of_frame(frame)) for _, frame in images]
+        for (file, frame), picture, (plan, found, candidates) in zip(
+            images, pictures, self._detect(pictures), strict=True
         ):
-            frame = describe((picture.width, picture.height), captured_at, plan, _objects(found))
+            captured_at = self.setup.conventions.captured_at(file.name, frame.exif)
+            record = describe((frame.width, frame.height), captured_at, plan, _objects(found))
             try:
                 self._write_labels(file, picture, found)
                 self._draw_image(file, plan, found)
-                records.append(FileRecord(file, [frame], candidates=candidates))
+                yield FileRecord(file, [record], candidates=candidates)
             except FrameError as error:
-                records.append(self.failure(file, error))
-        return records
-
-    def _read(self, file: Found) -> tuple[Picture, datetime | None]:
-        frame = read_frame(self.setup.root / file.name, self.chain.long_side)
-        picture = self.chain.reduced(Picture.of_frame(frame))
-        return picture, self.setup.conventions.captured_at(file.name, frame.exif)
+                yield self.failure(file, error)
 
     def _detect(self, pictures: list[Picture]) -> list[Result]:
         thumbnails = [picture.thumbnail for picture in pictures]

@@ -2,17 +2,23 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
 from hazewatch.archive.records import FileRecord, FrameRecord, ObjectRecord, Setup, Spool
 from hazewatch.dehazing.dehazer import Plan, dehazer_fingerprint, open_dehazer
 from hazewatch.errors import FrameError, HazewatchError
-from hazewatch.frames.finding import Found
+from hazewatch.frames.decoding import Frame, read_frame
+from hazewatch.frames.finding import Found, is_video
+from hazewatch.frames.scenes import is_geotiff
+
+_HELD_BYTES = 45 << 20  # of decoded images: they go through each network together, which is faster
 
 
 class Worker:
+    long_side: int | None = None  # the most of an image that is worth decoding
+
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         if dehazer_fingerprint(setup.dehazer.name) != setup.dehazer.fingerprint:
@@ -20,13 +26,32 @@ class Worker:
         self.dehazer = open_dehazer(setup.dehazer.name, setup.device)
 
     def process(self, files: list[Found]) -> list[FileRecord]:
+        records: list[FileRecord] = []
+        held: list[tuple[Found, Frame]] = []
+        for file in files:
+            path = self.setup.root / file.name
+            try:
+                if is_video(file.name):
+                    records.append(self._video(file))
+                elif is_geotiff(path):
+                    records.append(self._scene(file))
+                else:
+                    held.append((file, read_frame(path, self.long_side)))
+            except FrameError as error:
+                records.append(self.failure(file, error))
+            if file is files[-1] or sum(frame.pixels.nbytes for _, frame in held) > _HELD_BYTES:
+                records += self._images(held)
+                held.clear()
+        return records
+
+    def _images(self, images: list[tuple[Found, Frame]]) -> Iterator[FileRecord]:
         raise NotImplementedError
 
-    def attempt(self, file: Found, work: Callable[[Found], FileRecord]) -> FileRecord:
-        try:
-            return work(file)
-        except FrameError as error:
-            return self.failure(file, error)
+    def _video(self, file: Found) -> FileRecord:
+        raise NotImplementedError
+
+    def _scene(self, file: Found) -> FileRecord:
+        raise NotImplementedError
 
     def failure(self, file: Found, error: FrameError) -> FileRecord:
         frame = FrameRecord(0, None, _iso(self.setup.conventions.captured_at(file.name)))

@@ -9,7 +9,7 @@ import pytest
 from samples import aged, hazed, hazy_folder, put, rows, save, scene, tree
 
 import hazewatch
-from hazewatch.archive import dehaze_worker
+from hazewatch.archive import worker
 from hazewatch.errors import FrameError, HazewatchError
 
 
@@ -31,8 +31,8 @@ def test_only_new_and_changed_frames_are_decoded(source, tmp_path, monkeypatch):
     save(source / "new.jpg", hazed(scene(7)))
     aged(save(source / "0001.jpg", hazed(scene(8))), 60)
     (source / "0000.jpg").unlink()
-    decoded, read = [], dehaze_worker.read_frame
-    monkeypatch.setattr(dehaze_worker, "read_frame", lambda p: decoded.append(p.name) or read(p))
+    decoded, read = [], worker.read_frame
+    monkeypatch.setattr(worker, "read_frame", lambda p: decoded.append(p.name) or read(p))
     run()
     assert sorted(decoded) == ["0001.jpg", "new.jpg"]
     assert names(tmp_path) == ["0000.jpg", "0001.jpg", "0002.jpg", "new.jpg"]
@@ -65,7 +65,7 @@ def test_a_frame_that_the_system_failed_to_read_is_retried_unchanged(source, mon
         raise FrameError(path, "Permission denied") from PermissionError(13, "denied")
 
     with monkeypatch.context() as patch:
-        patch.setattr(dehaze_worker, "read_frame", deny)
+        patch.setattr(worker, "read_frame", deny)
         assert [run().failed for _ in range(2)] == [3, 0]
     assert run().totals["processed"] == 3
 
