@@ -130,7 +130,8 @@ def index(_: str) -> None:
 
 
 def site(yolo: str) -> None:
-    out = hazewatch.train(hazy=DATA / "fog-people/train/images", detector=yolo, out=fresh()).out
+    images = DATA / "fog-people/train/images"
+    out = hazewatch.train(hazy=images, detector=yolo, steps=1000, out=fresh()).out
     tuned = str(out / "dehazer.safetensors")
     comparison = score(DATA / "fog-people/choose/images", yolo, ("detect", tuned))
     print_comparison("Fitted on fog-people/train, scored on choose", comparison)

@@ -158,11 +158,15 @@ class TrainSettings(NetworkSettings):
     start: str | None = option(None, "Weights to fine-tune: view, detect, aerial or a file.")
     preset: Preset = option("fast", "The generator's form, unless --start sets it.")
     width: int = option(16, "Channels of the first layer, unless --start sets it.", ge=2, le=256)
+    texture: bool = option(False, "Also judge haze by fine texture, unless --start sets it.")
     steps: int = option(2000, "How many steps to train for.", ge=1)
     minutes: float | None = option(None, "Train for this long instead.", gt=0)
     batch: int = option(16, "Images in a step.", ge=1)
     size: int = option(128, "Side of the training crops.", ge=64, multiple_of=4)
     learning_rate: float | None = option(None, "Default: 0.002, or 0.0004 with --start.", gt=0)
+    dropout: float = option(
+        0.0, "Keeps a few dozen scenes from being learnt by heart.", ge=0, le=0.9
+    )
     seed: int = option(0, "The same seed gives the same weights.", ge=0)
     haze: HazeMode = option("ground", "The kind of haze that is synthesized.")
     max_gain: float = option(5.0, "Synthetic haze is only to be thinned this many times.", ge=1)

@@ -8,7 +8,7 @@ from hazewatch.dehazing.correction import SAMPLED_SIDE, SAMPLES
 from hazewatch.frames.pixels import THUMBNAIL_SIDE
 
 MAX_LOG_GAIN = 2.3  # a gain of 10: beyond it there is only noise left to amplify
-_CUES = 16  # the channels that the fast encoder sees
+_CUES, _TEXTURE_CUES = 10, 6  # the channels that the fast encoder sees
 _FIELDS = 7  # what the fast decoder predicts: gain and shift per colour, and a local gain
 
 
@@ -82,15 +82,16 @@ class Generator(nn.Module):
     `fast` with a gain that spares the colours.
     """
 
-    def __init__(self, preset: str, width: int) -> None:
+    def __init__(self, preset: str, width: int, texture: bool = False) -> None:
         super().__init__()
-        self.preset, self.width = preset, width
-        fast = preset != "paper"
-        self.encoder = Encoder(_CUES if fast else 3, width)
+        self.preset, self.width, self.texture = preset, width, texture
+        self.dropout = 0.0  # in training, around the global context
+        fast, cues = preset != "paper", _CUES + texture * _TEXTURE_CUES
+        self.encoder = Encoder(cues if fast else 3, width)
         self.decoder = Decoder(width, _FIELDS if fast else 3)
         if fast:
             self.context = nn.Sequential(
-                nn.Linear(8 * width + 3 * _CUES, 128),
+                nn.Linear(8 * width + 3 * cues, 128),
                 nn.SiLU(),
                 nn.Linear(128, 128),
                 nn.SiLU(),
@@ -105,22 +106,21 @@ class Generator(nn.Module):
         return hazy + self.decoder(self.encode(padded))[..., :height, :width]
 
     def encode(self, image: Tensor) -> list[Tensor]:
-        return self.encoder(2 * image - 1 if self.preset == "paper" else _cues(image))
+        return self.encoder(2 * image - 1 if self.preset == "paper" else _cues(image, self.texture))
 
     def fields(self, hazy: Tensor) -> Tensor:
         """Three gains and three offsets, on a 32×32 grid."""
-        cues = _cues(hazy)
+        cues = _cues(hazy, self.texture)
         colour = cues[:, :3] / 4 + 0.5
         if self.preset == "luma":
             colour = _luma(colour)
         *skips, deepest = self.encoder(cues)
         summary = [cues.mean((2, 3)), cues.amin((2, 3)), cues.amax((2, 3))]
         summary += [deepest.mean((2, 3)), deepest.amax((2, 3))]
-        # Without dropout, the summary is enough to learn a few dozen real scenes by heart.
-        context = self.context(F.dropout(torch.cat(summary, dim=1), 0.2, self.training))
+        context = self.context(F.dropout(torch.cat(summary, dim=1), self.dropout, self.training))
         context = context[..., None, None]
         scale, bias, overall, airlight = context.split([4 * self.width] * 2 + [_FIELDS, 3], dim=1)
-        deepest = F.dropout2d(deepest * (1 + scale) + bias, 0.1, self.training)
+        deepest = F.dropout2d(deepest * (1 + scale) + bias, self.dropout / 2, self.training)
         raw = 0.25 * self.decoder([*skips, deepest]).float() + overall
         gain = (MAX_LOG_GAIN * torch.tanh(_muted(raw[:, :3]) / MAX_LOG_GAIN)).exp()
         shift, local = 0.25 * _muted(raw[:, 3:6]), 4 * torch.tanh(raw[:, 6:] / 4)
@@ -143,7 +143,7 @@ def _luma(image: Tensor) -> Tensor:
     return 0.299 * image[:, :1] + 0.587 * image[:, 1:2] + 0.114 * image[:, 2:]
 
 
-def _cues(image: Tensor) -> Tensor:
+def _cues(image: Tensor, texture: bool) -> Tensor:
     """What the fast encoder sees of each cell of 4×4 samples."""
     if image.shape[2:] != (SAMPLED_SIDE, SAMPLED_SIDE):
         image = F.interpolate(image, THUMBNAIL_SIDE, mode="bilinear")[..., SAMPLES, SAMPLES]
@@ -151,22 +151,21 @@ def _cues(image: Tensor) -> Tensor:
     centred = colour - colour.mean((2, 3), keepdim=True)
     grey = (image[:, :1] + image[:, 1:2] + image[:, 2:]) / 3
     level = F.interpolate(colour.mean(1, keepdim=True), scale_factor=4.0)
-    # Haze has gradients of its own, but only the scene has texture, so that tells the transmission.
-    padded = F.pad(grey, (1, 1, 1, 1), mode="replicate")
-    down = padded[..., 2:, 1:-1] + padded[..., :-2, 1:-1] - 2 * grey
-    across = padded[..., 1:-1, 2:] + padded[..., 1:-1, :-2] - 2 * grey
     height = torch.linspace(-1, 1, SAMPLED_SIDE // 4, device=image.device)[:, None]
     cues = [
         4 * colour - 2,
         centred / (2 * centred.abs().mean((1, 2, 3), keepdim=True) + 0.02),
-        16 * (colour[:, ::2] - colour[:, 1:2]),
-        4 * darkest - 2,
         4 * darkest.amin(1, keepdim=True) - 2,
         4 * F.max_pool2d(image, 4).amax(1, keepdim=True) - 2,
         (F.avg_pool2d((grey - level).abs(), 4) + 0.004).log() + 3.5,
-        (F.avg_pool2d(down.abs().minimum(across.abs()), 4) + 0.002).log() + 4,
         height.expand_as(colour[:, :1]),
     ]
+    if texture:  # haze has gradients, but only the scene has texture, which tells the transmission
+        padded = F.pad(grey, (1, 1, 1, 1), mode="replicate")
+        down = padded[..., 2:, 1:-1] + padded[..., :-2, 1:-1] - 2 * grey
+        across = padded[..., 1:-1, 2:] + padded[..., 1:-1, :-2] - 2 * grey
+        cues.insert(-1, (F.avg_pool2d(down.abs().minimum(across.abs()), 4) + 0.002).log() + 4)
+        cues[2:2] = [16 * (colour[:, ::2] - colour[:, 1:2]), 4 * darkest - 2]
     return torch.cat(cues, dim=1).contiguous(memory_format=torch.channels_last)
 
 

@@ -23,13 +23,14 @@ class Weights:
     path: Path
     preset: str
     width: int
+    texture: bool
 
     def load(self) -> "Generator":
         from safetensors.torch import load_file
 
         from hazewatch.dehazing.generator import Generator
 
-        generator = Generator(self.preset, self.width)
+        generator = Generator(self.preset, self.width, self.texture)
         try:
             generator.load_state_dict(load_file(self.path))
         except RuntimeError as error:
@@ -55,12 +56,13 @@ def open_weights(name: str) -> Weights:
         raise HazewatchError(f"{path}: not a weights file from hazewatch train") from error
     if header["format"] > FORMAT_VERSION:
         raise HazewatchError(f"{path}: written by a newer hazewatch; upgrade to open it")
-    return Weights(path, header["preset"], header["width"])
+    return Weights(path, header["preset"], header["width"], header.get("texture", False))
 
 
 def save_weights(generator: "Generator", path: Path) -> None:
     from safetensors.torch import save
 
-    header = {"format": FORMAT_VERSION, "preset": generator.preset, "width": generator.width}
+    header = {"format": FORMAT_VERSION}
+    header |= {key: getattr(generator, key) for key in ("preset", "width", "texture")}
     tensors = {name: tensor.cpu().contiguous() for name, tensor in generator.state_dict().items()}
     write_whole(path, save(tensors, {"hazewatch": json.dumps(header)}))

@@ -29,6 +29,7 @@ class Gan:
         detector_loss: DetectorLoss | None,
     ) -> None:
         self.settings, self.device, self.detector_loss = settings, device, detector_loss
+        generator.dropout = settings.dropout
         self.generator = self._placed(generator).train()
         self.averaged = copy.deepcopy(generator).eval().requires_grad_(False)
         self.discriminators = self._placed(Discriminators(generator.width))

@@ -45,10 +45,10 @@ def test_an_untrained_generator_is_the_identity_at_any_size(preset):
 
 
 def test_weights_carry_their_architecture(tmp_path):
-    generator = Generator("paper", 6)
+    generator = Generator("luma", 6, texture=True)
     save_weights(generator, tmp_path / "a.safetensors")
     loaded = open_weights("a.safetensors").load()
-    assert (loaded.preset, loaded.width) == ("paper", 6)
+    assert (loaded.preset, loaded.width, loaded.texture) == ("luma", 6, True)
     assert all(map(torch.equal, loaded.parameters(), generator.parameters()))
 
 
