@@ -119,6 +119,7 @@ def others(_: Path) -> None:
     ours = min(measure(BIN / "hazewatch", "--help").seconds for _ in range(10))
     theirs = min(measure(sys.executable, "-c", "import typer, rich").seconds for _ in range(10))
     print_row(["`--help`; importing typer and rich", f"{ours:.3f}", against(theirs, ours)])
+    empty("set")  # or `synthesize` would carry along the labels of another section
     fog_frames(SIZES["1080p"], 100)
     limit = peer("transcode", FRAMES, empty())
     for mode in ("overhead", "ground"):
