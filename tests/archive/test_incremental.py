@@ -32,7 +32,7 @@ def test_only_new_and_changed_frames_are_decoded(source, tmp_path, monkeypatch):
     aged(save(source / "0001.jpg", hazed(scene(8))), 60)
     (source / "0000.jpg").unlink()
     decoded, read = [], worker.read_frame
-    monkeypatch.setattr(worker, "read_frame", lambda p: decoded.append(p.name) or read(p))
+    monkeypatch.setattr(worker, "read_frame", lambda p, _: decoded.append(p.name) or read(p))
     run()
     assert sorted(decoded) == ["0001.jpg", "new.jpg"]
     assert names(tmp_path) == ["0000.jpg", "0001.jpg", "0002.jpg", "new.jpg"]
@@ -61,7 +61,7 @@ def test_a_failed_frame_fails_once_and_is_retried_when_it_changes(source, cli, t
 
 
 def test_a_frame_that_the_system_failed_to_read_is_retried_unchanged(source, monkeypatch):
-    def deny(path):
+    def deny(path, _):
         raise FrameError(path, "Permission denied") from PermissionError(13, "denied")
 
     with monkeypatch.context() as patch:
