@@ -87,7 +87,7 @@ class _OnCuda:
     def __init__(self, blueprint: Blueprint) -> None:
         module, self.facts = blueprint.build()
         self._module, self._half = module.cuda(), blueprint.half
-        self._lock = threading.Lock()  # Ultralytics' head keeps state for the last input shape
+        self._lock = threading.Lock()  # one batch at a time, which bounds the GPU's memory
 
     def __call__(self, batch: NDArray[np.uint8], *scalars: float) -> list[NDArray[np.float32]]:
         import torch

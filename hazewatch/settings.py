@@ -128,6 +128,7 @@ class TrainingSet:
         0.0, "The share of pairs whose haze goes on another scene.", ge=0, le=1
     )
     scarce: bool = option(False, "A few dozen pairs: zoom, turn and relight them harder.")
+    dusk: float = option(0.0, "The share of pairs seen in dim, coloured light.", ge=0, le=1)
     road: bool = option(False, "Labelled clear roads: fog them by distance, and light the lamps.")
 
 
@@ -144,6 +145,7 @@ class LossWeights:
     pixel: float = option(1.0, "Match the clear image's pixels.", ge=0)
     smoothness: float = option(0.05, "Keep gain and offset smooth (not in the paper preset).", ge=0)
     exposure: float = option(0.0, "Keep real, unpaired fog from going dark or clipping.", ge=0)
+    likeness: float = option(0.0, "Match the clear frame's DETR features, on objects most.", ge=0)
     detector: float = option(0.05, "Please the frozen detector, if one is given.", ge=0)
 
 
@@ -173,11 +175,15 @@ class TrainSettings(NetworkSettings):
     contrast: bool = option(False, "Aim for pictures with even local contrast, for detectors.")
     critic_batch: int = option(2, "Images of a step that the paper's four losses see.", ge=1)
     critic_size: int = option(64, "Side of the crops that they see.", ge=64)
-    detector_batch: int = option(2, "Labelled frames in a step.", ge=1)
+    detector_batch: int = option(2, "Frames in a step for the detector and likeness losses.", ge=1)
     detector_size: int = option(640, "Their longer side.", ge=64, multiple_of=32)
     validate_every: int = option(250, "Steps between validations and checkpoints.", ge=1)
     sets: tuple[TrainingSet, ...] = ()  # these two come from a settings file or from Python
     losses: LossWeights = LossWeights()
+
+    def gives_pairs(self, images: TrainingSet) -> bool:
+        """With `contrast`, real fog is its own target."""
+        return bool(images.clear) or self.contrast
 
 
 COMMANDS: dict[str, type[Settings]] = {

@@ -85,6 +85,7 @@ class Generator(nn.Module):
     def __init__(self, preset: str, width: int, texture: bool = False) -> None:
         super().__init__()
         self.preset, self.width, self.texture = preset, width, texture
+        self.on_luma = preset == "luma"
         self.dropout = 0.0  # in training, around the global context
         fast, cues = preset != "paper", _CUES + texture * _TEXTURE_CUES
         self.encoder = Encoder(cues if fast else 3, width)
@@ -100,7 +101,7 @@ class Generator(nn.Module):
 
     def forward(self, hazy: Tensor) -> Tensor:
         if self.preset != "paper":
-            return apply_fields(self.fields(hazy), hazy, self.preset == "luma")
+            return apply_fields(self.fields(hazy), hazy, self.on_luma)
         height, width = hazy.shape[2:]
         padded = F.pad(hazy, (0, -width % 4, 0, -height % 4), mode="replicate")
         return hazy + self.decoder(self.encode(padded))[..., :height, :width]
@@ -112,7 +113,7 @@ class Generator(nn.Module):
         """Three gains and three offsets, on a 32×32 grid."""
         cues = _cues(hazy, self.texture)
         colour = cues[:, :3] / 4 + 0.5
-        if self.preset == "luma":
+        if self.on_luma:
             colour = _luma(colour)
         *skips, deepest = self.encoder(cues)
         summary = [cues.mean((2, 3)), cues.amin((2, 3)), cues.amax((2, 3))]
@@ -135,7 +136,7 @@ class Generator(nn.Module):
 
 def apply_fields(fields: Tensor, hazy: Tensor, on_luma: bool = False) -> Tensor:
     """The differentiable float reference for Correction.apply."""
-    gain, offset = F.interpolate(fields, hazy.shape[2:], mode="bilinear").chunk(2, dim=1)
+    gain, offset = F.interpolate(fields.contiguous(), hazy.shape[2:], mode="bilinear").chunk(2, 1)
     return hazy + (gain - 1) * (_luma(hazy) if on_luma else hazy) + offset
 
 

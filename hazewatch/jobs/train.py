@@ -106,7 +106,7 @@ def _completed(settings: TrainSettings, watcher: Watcher) -> TrainSettings:
         sets = (TrainingSet(clear=settings.clear, hazy=settings.hazy, annotations=annotations),)
     if settings.detector and not any(each.annotations for each in sets):
         raise UsageError("--detector needs labelled frames: pass --hazy DIR and --annotations PATH")
-    if not (settings.detector or any(each.clear or settings.contrast for each in sets)):
+    if not (settings.detector or any(map(settings.gives_pairs, sets))):
         raise UsageError(
             "train needs --clear DIR, or --hazy DIR with --detector: "
             "pass it, or set it in hazewatch.toml"

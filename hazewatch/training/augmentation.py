@@ -8,9 +8,8 @@ import numpy as np
 from hazewatch.dehazing.correction import Correction
 from hazewatch.frames.pixels import Pixels
 from hazewatch.scoring.labels.types import Labels
-from hazewatch.training.synthesis import clouds
+from hazewatch.training.synthesis import Random, clouds
 
-Random = np.random.Generator
 _CELLS = 32
 
 
@@ -20,7 +19,7 @@ def vary(
     """The same part of each image, squeezed square, with the same turn and change of colour."""
     shares = np.minimum(random.uniform(0.3 if hard else 0.5, 1.25, 2), 1)
     starts = random.uniform(0, 1 - shares)
-    images = [cv2.resize(_part(image, starts, shares), (size, size)) for image in images]
+    images = [cv2.resize(part_of(image, starts, shares), (size, size)) for image in images]
     if random.random() < 0.5:
         images = [cv2.flip(image, 1) for image in images]
     if not upright or (hard and random.random() < 0.6):
@@ -43,8 +42,17 @@ def around_an_object(pixels: Pixels, labels: Labels, random: Random) -> tuple[Pi
     areas, seen = ((each[:, 2:] - each[:, :2]).prod(axis=1) for each in (whole, boxes))
     kept = seen > 0.25 * areas
     classes = tuple(compress(labels.classes, kept))
-    part = _part(pixels, start[::-1], np.array([share, share]))
+    part = part_of(pixels, start[::-1], np.array([share, share]))
     return part, Labels(boxes[kept], classes, labels.ignored[kept], relative=True)
+
+
+def at_dusk(images: list[Pixels], random: Random) -> list[Pixels]:
+    """The images in the same dim light: mostly that of the blue hour, else of street lamps."""
+    tint = np.array([0.15, 0.55, 1] if random.random() < 0.7 else [1, 0.75, 0.35])
+    light = random.uniform(0.5, 1) * tint ** (
+        random.uniform(0.4, 1.3) * random.lognormal(0, 0.2, 3)
+    )
+    return [cv2.transform(image, np.diag(light)) for image in images]
 
 
 def further_away(hazy: Pixels, random: Random) -> Pixels:
@@ -79,7 +87,7 @@ def drifted(haze: Correction, random: Random) -> Correction:
     return Correction(after, haze.offset + (before - after) * airlight)
 
 
-def _part(image: Pixels, starts: np.ndarray, shares: np.ndarray) -> Pixels:
+def part_of(image: Pixels, starts: np.ndarray, shares: np.ndarray) -> Pixels:
     top, left = (starts * image.shape[:2]).astype(int)
     height, width = np.ceil(shares * image.shape[:2]).astype(int)
     return image[top : top + height, left : left + width]

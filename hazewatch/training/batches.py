@@ -1,29 +1,28 @@
 """Batches that depend only on the seed and the step, so that a resumed run sees the same ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
-from hazewatch.frames.pixels import Pixels, fitted_size
+from hazewatch.frames.pixels import Pixels
 from hazewatch.scoring.labels.types import Labels
 from hazewatch.settings import TrainSettings
 from hazewatch.training import augmentation
 from hazewatch.training.contrast import with_even_contrast
 from hazewatch.training.datasets import Dataset, Scene, cached_loader
+from hazewatch.training.frames import labelled_frame, twin_frames
 from hazewatch.training.roads import draw_road_fog
 from hazewatch.training.synthesis import (
-    OPTICAL_DEPTHS,
     Atmosphere,
+    Random,
     add_plume,
-    degrade,
-    draw_atmosphere,
+    draw_any_atmosphere,
 )
 
-Random = np.random.Generator
 _LEVELS = np.linspace(0, 1, 256)
 
 
@@ -35,6 +34,13 @@ class LabelledFrame:
 
 
 @dataclass(frozen=True)
+class Twins:
+    hazy: Tensor  # (1, 3, height, width)
+    clear: Tensor
+    emphasis: Tensor  # (1, rows, columns), stretched over the frame
+
+
+@dataclass(frozen=True)
 class Batch:
     """Images are (count, 3, size, size), RGB from 0 to 1; a part is None if no set supplies it."""
 
@@ -42,10 +48,11 @@ class Batch:
     clear: Tensor | None
     unpaired: Tensor | None  # real haze with no clear twin: only the discriminators can judge it
     labelled: list[LabelledFrame]
+    twins: list[Twins]
 
 
 def to_tensor(images: Sequence[Pixels], device: torch.device) -> Tensor:
-    return torch.from_numpy(np.stack(images)).to(device).permute(0, 3, 1, 2) / 255
+    return torch.from_numpy(np.stack(images)).to(device).permute(0, 3, 1, 2).contiguous() / 255
 
 
 def to_pixels(images: Tensor) -> np.ndarray:
@@ -57,7 +64,7 @@ class Batches:
         self, datasets: Sequence[Dataset], settings: TrainSettings, device: torch.device
     ) -> None:
         self.settings, self.device = settings, device
-        self.paired = [each for each in datasets if each.settings.clear or settings.contrast]
+        self.paired = [each for each in datasets if settings.gives_pairs(each.settings)]
         self.unpaired = [each for each in datasets if not each.settings.clear]
         self.labelled = [each for each in datasets if each.classes and settings.detector]
         self.load = cached_loader(max(settings.detector_size, 3 * settings.size))
@@ -75,7 +82,9 @@ class Batches:
             unpaired = to_tensor(crops, self.device)
         scenes = _choose(self.labelled, self.settings.detector_batch, random)
         labelled = [self._labelled(each, scene, random) for each, scene in scenes if scene.labels]
-        return Batch(hazy, clear, unpaired, labelled)
+        count = self.settings.detector_batch if self.settings.losses.likeness else 0
+        twins = [self._twins(*each, random) for each in _choose(self.paired, count, random)]
+        return Batch(hazy, clear, unpaired, labelled, twins)
 
     def held_back(self) -> list[tuple[Tensor, Tensor]]:
         """For each set with clear images, the same hazy and clear batch every time."""
@@ -87,51 +96,54 @@ class Batches:
         return batches
 
     def _pair(self, dataset: Dataset, scene: Scene, random: Random, vary: bool) -> list[Pixels]:
-        hazy, clear = self._plain_pair(dataset, scene, random, vary)
-        if self.settings.contrast and clear is not hazy:
-            clear = with_even_contrast(clear)
-        return [hazy, clear]
+        options = dataset.settings
+        if scene.hazy:
+            hazy, clear = self._real_pair(dataset, scene, random, vary)
+        elif options.road and scene.clear and scene.labels and scene.labels.classes:
+            hazy, clear = self._road_pair(self.load(scene.clear), scene.labels, random)
+        else:
+            clear = self._clear_scene(dataset, scene, random, vary)
+            if random.random() < (options.unhazed if vary else options.unhazed == 1):
+                return [clear, clear]
+            hazy, clear = self._veiled(clear, draw_any_atmosphere(random, self.settings.haze))
+        if vary and random.random() < options.dusk:
+            hazy, clear = augmentation.at_dusk([hazy, clear], random)
+        return [hazy, with_even_contrast(clear) if self.settings.contrast else clear]
 
-    def _plain_pair(
+    def _real_pair(
         self, dataset: Dataset, scene: Scene, random: Random, vary: bool
     ) -> list[Pixels]:
-        if dataset.settings.road and scene.clear and scene.labels and scene.labels.classes:
-            return self._road_pair(self.load(scene.clear), scene.labels, random)
         crops = self._crops(dataset, scene, random, vary)
-        if not scene.clear:  # with --contrast, real fog is its own target
-            thicker = vary and random.random() < 0.5
-            return [
-                augmentation.further_away(crops[0], random) if thicker else crops[0].copy(),
-                crops[0],
-            ]
-        if scene.hazy:
-            if vary and random.random() < dataset.settings.transplant:
-                crops = self._transplanted(dataset, crops, random)
-            # Scaling the veil gives the same scene under thinner or thicker haze.
-            veil = random.uniform(0.75, 1.15) if vary else 1
-            return [cv2.addWeighted(crops[0], veil, crops[1], 1 - veil, 0), crops[1]]
-        clear = crops[0]
+        if not scene.clear:
+            [fog], thicker = crops, vary and random.random() < 0.5
+            return [augmentation.further_away(fog, random) if thicker else fog, fog]
+        if vary and random.random() < dataset.settings.transplant:
+            crops = self._transplanted(dataset, crops, random)
+        # Scaling the veil gives the same scene under thinner or thicker haze.
+        veil = random.uniform(0.8, 1.2) if vary else 1
+        return [cv2.addWeighted(crops[0], veil, crops[1], 1 - veil, 0), crops[1]]
+
+    def _clear_scene(self, dataset: Dataset, scene: Scene, random: Random, vary: bool) -> Pixels:
+        [clear] = self._crops(dataset, scene, random, vary)
         if vary:
-            clear = cv2.LUT(
-                clear, (255 * _LEVELS ** random.uniform(0.8, 1.25)).round().astype(np.uint8)
-            )
-        if self.settings.haze == "ground" and random.random() < 0.3:
-            clear = add_plume(clear, random)
-        if random.random() < (dataset.settings.unhazed if vary else dataset.settings.unhazed == 1):
-            return [clear, clear]
-        atmosphere = self._atmosphere(random)
-        return [atmosphere.veil(clear), atmosphere.veil(clear, self.settings.max_gain)]
+            curve = 255 * _LEVELS ** random.uniform(0.8, 1.25)
+            clear = cv2.LUT(clear, curve.round().astype(np.uint8))
+        smoky = self.settings.haze == "ground" and random.random() < 0.3
+        return add_plume(clear, random) if smoky else clear
 
     def _road_pair(self, clear: Pixels, labels: Labels, random: Random) -> list[Pixels]:
         clear, labels = augmentation.around_an_object(clear, labels, random)
         clear = cv2.resize(clear, [self.settings.size] * 2)
         by_distance = labels.classes and random.random() < 0.8
-        fog = draw_road_fog(random, labels) if by_distance else self._atmosphere(random)
-        return [fog.veil(clear), fog.veil(clear, self.settings.max_gain)]
+        fog = (
+            draw_road_fog(random, labels)
+            if by_distance
+            else draw_any_atmosphere(random, self.settings.haze)
+        )
+        return self._veiled(clear, fog)
 
-    def _atmosphere(self, random: Random) -> Atmosphere:
-        mode = self.settings.haze
-        return draw_atmosphere(random, mode, OPTICAL_DEPTHS[mode]["mixed"])
+    def _veiled(self, clear: Pixels, haze: Atmosphere) -> list[Pixels]:
+        return [haze.veil(clear), haze.veil(clear, self.settings.max_gain)]
 
     def _crops(self, dataset: Dataset, scene: Scene, random: Random, vary: bool) -> list[Pixels]:
         """The hazy and the clear image, whichever exist, squeezed square."""
@@ -151,20 +163,15 @@ class Batches:
         return [(augmentation.drifted(haze, random) if scarce else haze).apply(clear), clear]
 
     def _labelled(self, dataset: Dataset, scene: Scene, random: Random) -> LabelledFrame:
-        path, labels = scene.hazy or scene.clear, scene.labels
-        assert path and labels
-        pixels = self.load(path)
-        side = self.settings.detector_size * random.uniform(0.7, 1)
-        size = fitted_size(pixels.shape[1], pixels.shape[0], int(side))
-        pixels = cv2.resize(pixels, [max(round(length / 32), 2) * 32 for length in size])
-        if random.random() < 0.5:
-            mirrored = labels.boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
-            pixels, labels = cv2.flip(pixels, 1), replace(labels, boxes=mirrored)
-        if not scene.hazy:
-            pixels = degrade(self._atmosphere(random).veil(pixels), random)
-        elif random.random() < 0.5:
-            pixels = degrade(augmentation.further_away(pixels, random), random)
+        pixels, labels = labelled_frame(scene, self.load, self.settings, random)
         return LabelledFrame(to_tensor([pixels], self.device), labels, dataset.classes)
+
+    def _twins(self, dataset: Dataset, scene: Scene, random: Random) -> Twins:
+        *images, emphasis = twin_frames(
+            scene, dataset.settings.road, self.load, self.settings, random
+        )
+        hazy, clear = (to_tensor([each], self.device) for each in images)
+        return Twins(hazy, clear, torch.from_numpy(emphasis.copy()).to(self.device)[None])
 
 
 def _choose(datasets: list[Dataset], count: int, random: Random) -> list[tuple[Dataset, Scene]]:

@@ -12,8 +12,9 @@ from hazewatch.dehazing.generator import Generator, apply_fields
 from hazewatch.errors import HazewatchError
 from hazewatch.settings import TrainSettings
 from hazewatch.training import losses
-from hazewatch.training.batches import Batch, LabelledFrame
+from hazewatch.training.batches import Batch, LabelledFrame, Twins
 from hazewatch.training.discriminators import Discriminators
+from hazewatch.training.likeness import DetrFeatures, likeness_loss
 from hazewatch.training.optimiser import MuonWithAdam
 
 DetectorLoss = Callable[[Tensor, LabelledFrame], Tensor]
@@ -33,9 +34,10 @@ class Gan:
         self.generator = self._placed(generator).train()
         self.averaged = copy.deepcopy(generator).eval().requires_grad_(False)
         self.discriminators = self._placed(Discriminators(generator.width))
-        paired = any(each.clear or settings.contrast for each in settings.sets)
+        paired = any(map(settings.gives_pairs, settings.sets))
         uses_vgg = paired and (settings.losses.perceptual or settings.losses.style)
         self.vgg = self._placed(losses.VggFeatures()) if uses_vgg else None
+        self.detr = self._placed(DetrFeatures()) if settings.losses.likeness else None
         self.optimisers = [
             MuonWithAdam(self.generator),
             torch.optim.Adam(self.discriminators.parameters(), betas=(0.5, 0.99), fused=True),
@@ -81,12 +83,14 @@ class Gan:
         if self.detector_loss and weights.detector and batch.labelled:
             each = [self.detector_loss(generator(f.hazy).clamp(0, 1), f) for f in batch.labelled]
             terms["detector"] = torch.stack(each).mean()
+        if batch.twins:
+            terms["likeness"] = torch.stack([self._likeness(each) for each in batch.twins]).mean()
         if batch.hazy is None or batch.clear is None:
             return terms, judged
         hazy = batch.hazy if batch.unpaired is None else torch.cat([batch.hazy, batch.unpaired])
         if generator.preset != "paper":
             fields = generator.fields(hazy)
-            dehazed = apply_fields(fields, hazy, generator.preset == "luma")
+            dehazed = apply_fields(fields, hazy, generator.on_luma)
             if weights.smoothness:
                 terms["smoothness"] = losses.smoothness_loss(fields)
         else:
@@ -117,6 +121,11 @@ class Gan:
             encoded = [generator.encode(images[:count]) for images in (batch.hazy, batch.clear)]
             terms["feature"] = losses.feature_loss(*encoded)
         return terms, judged
+
+    def _likeness(self, twins: Twins) -> Tensor:
+        assert self.detr
+        dehazed = self.generator(twins.hazy).clamp(0, 1)
+        return likeness_loss(self.detr(dehazed), self.detr(twins.clear), twins.emphasis)
 
     def _descend(self, optimiser: torch.optim.Adam, loss: Tensor, learning_rate: float) -> None:
         group = optimiser.param_groups[0]

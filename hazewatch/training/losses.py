@@ -77,8 +77,12 @@ def feature_loss(hazy: Maps, clear: Maps) -> Tensor:
 
 
 def pixel_loss(dehazed: Tensor, clear: Tensor) -> Tensor:
-    """Each image's root mean square error: it follows PSNR, but one bad image does not dominate."""
-    return ((dehazed - clear).square().mean((1, 2, 3)) + 1e-8).sqrt().mean()
+    """Each image's root mean square error: it follows PSNR, but one bad image does not dominate.
+
+    What will be clipped counts only a little, or the fear of overshooting would hold contrast back.
+    """
+    shown = dehazed.lerp(dehazed.clamp(0, 1), 0.8)
+    return ((shown - clear).square().mean((1, 2, 3)) + 1e-8).sqrt().mean()
 
 
 def smoothness_loss(fields: Tensor) -> Tensor:

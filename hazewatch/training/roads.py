@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from hazewatch.scoring.labels.types import Labels
-from hazewatch.training.synthesis import Atmosphere, Floats, clouds
+from hazewatch.training.synthesis import Atmosphere, Floats, Random, clouds
 
 _SIDE = 96
 _Y, _X = (np.mgrid[:_SIDE, :_SIDE].astype(np.float32) + 0.5) / _SIDE
@@ -13,7 +13,7 @@ _LAMPS = np.array([[1, 0.12, 0.08], [1, 0.8, 0.5]], np.float32)  # tail and head
 _FURTHEST = 0.018  # the height in the frame of a car at the horizon
 
 
-def draw_road_fog(random: np.random.Generator, labels: Labels) -> Atmosphere:
+def draw_road_fog(random: Random, labels: Labels) -> Atmosphere:
     """`labels` are in shares of the frame, and have at least one box."""
     depth = random.uniform(0.013, 0.155) * _distance(labels, random) + random.uniform(0, 1.3)
     transmission = np.exp(-depth * np.exp(0.1 * cv2.resize(clouds(random), _Y.shape)))
@@ -30,7 +30,7 @@ def draw_road_fog(random: np.random.Generator, labels: Labels) -> Atmosphere:
     )
 
 
-def _distance(labels: Labels, random: np.random.Generator) -> Floats:
+def _distance(labels: Labels, random: Random) -> Floats:
     """One over the height that a car would have at each place."""
     left, top, right, bottom = labels.boxes.T
     heights = (bottom - top) / [_VEHICLE_HEIGHTS.get(name, 1) for name in labels.classes]
@@ -46,7 +46,7 @@ def _distance(labels: Labels, random: np.random.Generator) -> Floats:
     return cv2.GaussianBlur(1 / nearness.astype(np.float32), (0, 0), random.uniform(0.7, 3))
 
 
-def _glow(labels: Labels, transmission: Floats, random: np.random.Generator) -> Floats:
+def _glow(labels: Labels, transmission: Floats, random: Random) -> Floats:
     glow, lit = np.zeros((_SIDE, _SIDE, 3), np.float32), random.random()
     for (left, top, right, bottom), name in zip(labels.boxes.tolist(), labels.classes, strict=True):
         width, y = right - left, top + random.uniform(0.45, 0.6) * (bottom - top)

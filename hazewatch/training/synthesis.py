@@ -14,6 +14,7 @@ from hazewatch.frames.pixels import Pixels
 from hazewatch.settings import HazeLevel, HazeMode
 
 Floats = NDArray[np.float32]
+Random = np.random.Generator
 
 # Optical depth, −ln t: at the horizon on the ground, and of the mean in green from above.
 OPTICAL_DEPTHS: dict[HazeMode, dict[HazeLevel, tuple[float, float]]] = {
@@ -49,9 +50,7 @@ class Atmosphere:
         return _power(linear.dtype, clear.dtype, 1 / self.gamma).take(scattering.apply(linear))
 
 
-def draw_atmosphere(
-    random: np.random.Generator, mode: HazeMode, depths: tuple[float, float]
-) -> Atmosphere:
+def draw_atmosphere(random: Random, mode: HazeMode, depths: tuple[float, float]) -> Atmosphere:
     low, high = depths
     thickness = low * (high / low) ** random.random()  # thin haze is the commoner
     if mode == "overhead":
@@ -74,19 +73,26 @@ def draw_atmosphere(
     return Atmosphere(transmission, airlight.clip(0.05, 1).astype(np.float32), gamma)
 
 
-def add_plume(clear: Pixels, random: np.random.Generator) -> Pixels:
-    """Smoke: part of the scene, which a dehazer must learn to leave in."""
+def draw_any_atmosphere(random: Random, mode: HazeMode) -> Atmosphere:
+    return draw_atmosphere(random, mode, OPTICAL_DEPTHS[mode]["mixed"])
+
+
+def add_plume(clear: Pixels, random: Random, largest: float = 0.12) -> Pixels:
+    """Smoke: part of the scene, which a dehazer must learn to leave in.
+
+    `largest` is its greatest radius, as a share of the frame.
+    """
     y, x = np.mgrid[0 : 1 : _GRID * 1j, 0 : 1 : _GRID * 1j]
-    spreads = random.uniform(0.02, 0.12), random.uniform(0.02, 0.08)
-    reach = np.hypot(
-        (x - random.random()) / spreads[0], (y - random.uniform(0.3, 0.8)) / spreads[1]
-    )
-    opacity = random.uniform(0.2, 0.8) * np.exp(-(reach**2) * np.exp(0.5 * clouds(random)))
+    width, height = random.uniform(0.02, [largest, 0.7 * largest])
+    rise = random.uniform(0.3, 0.8) - y
+    reach = np.hypot((x - random.random() + random.normal(0, 0.6) * rise) / width, rise / height)
+    opacity = random.uniform(0.2, 0.95) * np.exp(-(reach**2) * np.exp(0.5 * clouds(random)))
     opacity = np.dstack([opacity.astype(np.float32)] * 3)
-    return Correction(1 - opacity, opacity * random.uniform(0.6, 0.95)).apply(clear)
+    level = random.uniform(0.15, 0.5) if random.random() < 0.25 else random.uniform(0.6, 0.95)
+    return Correction(1 - opacity, opacity * level).apply(clear)
 
 
-def degrade(pixels: Pixels, random: np.random.Generator) -> Pixels:
+def degrade(pixels: Pixels, random: Random) -> Pixels:
     """What cheap cameras add to 8-bit pixels: a soft lens, noise and hard compression."""
     if random.random() < 0.3:
         pixels = cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.3, 0.9))
@@ -102,7 +108,7 @@ def _power(source: np.dtype, target: np.dtype, exponent: float) -> NDArray:
     return (levels * np.iinfo(target).max).round().astype(target)
 
 
-def _distance(random: np.random.Generator) -> Floats:
+def _distance(random: Random) -> Floats:
     """A guess at depth, 1 at the horizon: ground that recedes, nearer sides, and unevenness."""
     y, x = np.mgrid[0 : 1 : _GRID * 1j, 0 : 1 : _GRID * 1j]
     below_horizon = (y - random.uniform(0.25, 0.6)).clip(0)
@@ -111,7 +117,7 @@ def _distance(random: np.random.Generator) -> Floats:
     return distance * np.exp(random.uniform(0, 0.2) * clouds(random))
 
 
-def clouds(random: np.random.Generator) -> Floats:
+def clouds(random: Random) -> Floats:
     """Smooth noise with a deviation of about 1, weaker at each finer scale."""
     octaves = [
         weight * cv2.resize(noise, (_GRID, _GRID), interpolation=cv2.INTER_CUBIC)

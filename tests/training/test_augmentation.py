@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from samples import hazed, scene, street
 
 from hazewatch.scoring.labels.types import Labels
-from hazewatch.training.augmentation import around_an_object, drifted, measure_haze
+from hazewatch.training.augmentation import around_an_object, at_dusk, drifted, measure_haze
 from hazewatch.training.contrast import with_even_contrast
 from hazewatch.training.roads import draw_road_fog
 
@@ -45,6 +45,13 @@ def test_on_a_road_the_smaller_car_is_deeper_in_the_fog(random):
         fog.transmission[int(y * side), int(x * side), 0] for x, y in [(0.2, 0.6), (0.61, 0.47)]
     )
     assert far < near
+
+
+@given(randoms)
+def test_dusk_dims_and_tints_both_images_of_a_pair_alike(random):
+    white, grey = at_dusk([np.full((1, 1, 3), level, np.uint8) for level in (240, 120)], random)
+    assert white.max() <= 240 and np.ptp(white) > 10
+    assert np.abs(white / 2 - grey).max() <= 1
 
 
 def test_even_contrast_amplifies_faint_detail_but_not_colour():

@@ -44,7 +44,9 @@ def test_feature_regularisation_pulls_only_the_hazy_side():
 
 
 def test_pixel_and_smoothness():
-    assert losses.pixel_loss(A, B) == pytest.approx(math.sqrt(13 / 4))
+    assert losses.pixel_loss(A / 4, B / 4) == pytest.approx(math.sqrt(13 / 4) / 4)
+    white = torch.ones_like(A)
+    assert losses.pixel_loss(white + 0.5, white) == pytest.approx(0.5 / 5)
     assert losses.smoothness_loss(torch.tensor([[[[0.0, 1.0], [2.0, 3.0]]]])) == pytest.approx(
         2 + 1
     )

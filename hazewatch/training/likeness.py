@@ -1,0 +1,55 @@
+"""How alike a dehazed frame and its clear twin look to a detector's backbone.
+
+The gradient of a detector's own loss is mostly noise, since few of its outputs matter in a frame.
+Features give a target at every place.
+"""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_weights
+
+from hazewatch.detection.hub import load_hub_model
+from hazewatch.detection.loading import locate_detector
+from hazewatch.training.losses import Maps
+
+DETR = "facebook/detr-resnet-50"
+
+
+class DetrFeatures(nn.Module):
+    """The maps at an eighth and a sixteenth of the frame's size."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        model, processor = load_hub_model(locate_detector(DETR))
+        resnet = model.model.backbone.model
+        _fold_norms(resnet)
+        stem = [resnet.conv1, resnet.act1, resnet.maxpool]
+        self.early, self.late = nn.Sequential(*stem, resnet.layer1, resnet.layer2), resnet.layer3
+        self.mean = nn.Buffer(torch.tensor(processor.image_mean).view(3, 1, 1))
+        self.deviation = nn.Buffer(torch.tensor(processor.image_std).view(3, 1, 1))
+        self.requires_grad_(False)
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        early = self.early((image - self.mean) / self.deviation)
+        return [early.float(), self.late(early).float()]
+
+
+def likeness_loss(dehazed: Maps, clear: Maps, emphasis: Tensor) -> Tensor:
+    """Σ 1 − cos(φ(dehazed), φ(clear)) over the maps, as a mean over places, by their `emphasis`."""
+    total = []
+    for ours, theirs in zip(dehazed, clear, strict=True):
+        weights = F.adaptive_avg_pool2d(emphasis, (ours.shape[2], ours.shape[3]))
+        total.append(((1 - F.cosine_similarity(ours, theirs)) * weights).sum() / weights.sum())
+    return torch.stack(total).sum()
+
+
+def _fold_norms(network: nn.Module) -> None:
+    """Frozen norms are only a scale and a shift, but each costs several passes over its maps."""
+    for (_, layer), (name, norm) in pairwise(list(network.named_modules())):
+        if isinstance(layer, nn.Conv2d):
+            statistics = norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias
+            layer.weight, layer.bias = fuse_conv_bn_weights(layer.weight, None, *statistics)
+            network.set_submodule(name, nn.Identity())
