@@ -33,6 +33,11 @@ def test_clear_photos_come_to_no_harm(data, yolo):
     assert dehazed.ap50_95 > raw.ap50_95 - 0.005
 
 
+def test_smoke_under_a_clear_sky_is_not_taken_for_haze(data):
+    frames = hazewatch.dehaze(data / "smoke/images").table("frames")
+    assert len(frames) == 62 and not frames.dehazed.any()
+
+
 @pytest.mark.parametrize(("name", "decibels"), [("sots", 28), ("o-haze", 20)])
 def test_view_weights_restore_pictures(data, name, decibels):
     summary = hazewatch.evaluate(data / name / "val/hazy", data / name / "val/clear")

@@ -10,15 +10,14 @@ from numpy.typing import NDArray
 from hazewatch.frames.pixels import Thumbnail
 
 BANNER = 16  # rows at the top and bottom, where cameras print their name and the time
-_CELLS = (16, 14)  # across and down, each of 8×8 averaged pixels
-_HEIGHTS = np.linspace(-1, 1, _CELLS[1], dtype=np.float32).repeat(_CELLS[0]).reshape(-1, 1)
+_HEIGHTS = np.linspace(-1, 1, 14, dtype=np.float32)[:, None].repeat(16, axis=1)  # of the cells
 
 
 class Cues(NamedTuple):
     """Each is shifted and scaled to lie near 0."""
 
     frame: NDArray[np.float32]  # (6,)
-    cells: NDArray[np.float32]  # (cells, 13)
+    cells: NDArray[np.float32]  # (14, 16, 13), each of 8×8 averaged pixels
 
 
 def haze_cues(thumbnail: Thumbnail, monochrome: bool) -> Cues:
@@ -56,8 +55,7 @@ def haze_cues(thumbnail: Thumbnail, monochrome: bool) -> Cues:
             5 * _shrunk(hue, 4),
         ]
     )
-    cells = np.dstack([cells, cv2.blur(cells, (5, 3))]).reshape(len(_HEIGHTS), -1)
-    return Cues(np.array(frame, np.float32), np.hstack([cells, _HEIGHTS]))
+    return Cues(np.array(frame, np.float32), np.dstack([cells, cv2.blur(cells, (5, 3)), _HEIGHTS]))
 
 
 def is_monochrome(thumbnail: Thumbnail) -> bool:

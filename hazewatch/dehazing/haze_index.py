@@ -1,13 +1,14 @@
 """How hazy a frame is, from 0 to 1, and how strongly it is therefore corrected."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 from safetensors.numpy import load_file
 
 from hazewatch.dehazing.haze_cues import haze_cues, is_monochrome, quantile
@@ -36,11 +37,7 @@ def judge_haze(thumbnail: Thumbnail) -> Haze:
         light *= _ramp(quantile(thumbnail[::4, ::4, 1], 0.25), *NIGHT_MODE)
     if light == 0:
         return Haze(None, 0.0, monochrome)
-    odds, more = map(float, haze_odds(_coefficients(), *haze_cues(thumbnail, monochrome)))
-    # The network gains its say only as it becomes sure. It cannot overrule a plainly clear frame,
-    # and it can call a frame hazy but not foggy.
-    more = min(more, 4.5)
-    odds = max(odds, min(odds + more * _ramp(odds + more, 0, 1.2), 1 + 0.15 * odds))
+    odds = _combined(*map(float, haze_odds(_coefficients(), *haze_cues(thumbnail, monochrome))))
     index = 1 / (1 + math.exp(-odds / 3))  # at a third of the slope, it keeps rising in thick fog
     return Haze(index, light * _ramp(index, *FADE), monochrome)
 
@@ -51,16 +48,31 @@ def level_of(index: float | None) -> str:
     return "clear" if index < FADE[0] else "hazy" if index < FOG else "fog"
 
 
-def haze_odds(coefficients: Mapping[str, Any], frame: Any, cells: Any) -> tuple[Any, Any]:
-    """The log odds of haze in two parts, from NumPy or torch Cues.
+def haze_odds(
+    fitted: Mapping[str, Any], frame: Any, cells: Any, amax: Callable[[Any, int], Any] = np.amax
+) -> tuple[Any, Any]:
+    """The log odds of haze in two parts, from Cues in NumPy, or in torch with its `amax`.
 
     The first is linear in the frame's cues, so it follows the visibility. The second, a small
-    network that sees the cells, only adds what those miss: a thin veil, or patches of fog.
+    network that sees the cells, adds what those miss: a thin veil, patches of fog, or a wide sky.
+    It sums up each row first, since on the ground a row is about one distance.
     """
-    for layer in ("1", "2"):
-        cells = (cells @ coefficients[f"cells_{layer}"] + coefficients[f"bias_{layer}"]).clip(0)
-    hidden = cells.mean(-2) @ coefficients["pooled"] + frame @ coefficients["frame"]
-    return frame @ coefficients["linear"], hidden.clip(0) @ abs(coefficients["last"])
+    cells = (cells @ fitted["cells"] + fitted["bias"]).clip(0)
+    rows = cells.mean(-2) @ fitted["mean_cell"] + amax(cells, -2) @ fitted["top_cell"]
+    rows = (rows + (frame @ fitted["frame_to_rows"])[..., None, :]).clip(0)
+    hidden = rows.mean(-2) @ fitted["mean_row"] + amax(rows, -2) @ fitted["top_row"]
+    hidden = (hidden + frame @ fitted["frame"]).clip(0)
+    return frame @ fitted["linear"], hidden @ fitted["last"]
+
+
+def _combined(plain: float, more: float) -> float:
+    """The network gains its say only as it becomes sure, and it cannot overrule a plain case.
+
+    It can call a frame hazy, but not foggy; and it can clear a hazy frame, but not thick fog.
+    """
+    total = plain + min(more, 5)
+    raised = max(min(total, 1 + 0.15 * plain) - plain, 0) * _ramp(total, 0, 1.2)
+    return plain + raised - 1.6 * _ramp(total, 0, -1.5) * _ramp(plain, 2, 0.7)
 
 
 @cache

@@ -11,7 +11,7 @@ from samples import hazed, scene
 from hazewatch.dehazing.correction import Correction
 from hazewatch.dehazing.dehazer import Plan, open_dehazer
 from hazewatch.dehazing.generator import Generator, apply_fields
-from hazewatch.dehazing.haze_index import FADE, FOG, judge_haze
+from hazewatch.dehazing.haze_index import judge_haze
 from hazewatch.dehazing.smoothing import Smoother
 from hazewatch.dehazing.weights import open_weights, save_weights
 from hazewatch.frames.pixels import thumbnail_of
@@ -106,7 +106,7 @@ def test_infrared_gains_no_colour():
 def test_the_index_rises_with_haze_and_correction_fades_in():
     frames = [hazed(scene(), transmission) for transmission in np.linspace(1, 0.2, 161)]
     indices = [judge_haze(thumbnail_of(frame)).index for frame in frames[::10]]
-    assert indices == sorted(indices) and indices[0] < FADE[0] < FOG < indices[-1]
+    assert indices == sorted(indices) and indices[0] < 0.3 and indices[-1] > 0.8
     dehazer = open_dehazer("view")
     assert max(cv2.absdiff(a, b).mean() for a, b in pairwise(map(dehazer, frames))) < 6
 
