@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 from hazewatch.errors import FrameError, HazewatchError, UsageError
 from hazewatch.frames.decoding import read_frame
 from hazewatch.frames.finding import find_images, pair_images
@@ -14,6 +16,7 @@ from hazewatch.scoring.labels.locating import require_labels
 from hazewatch.scoring.labels.matching import match_labels
 from hazewatch.scoring.labels.types import Labels
 from hazewatch.settings import TrainingSet
+from hazewatch.training.synthesis import Random
 
 _CACHE_BYTES = 2 << 30
 
@@ -42,6 +45,14 @@ def cached_loader(long_side: int) -> Loader:
         return shrink(to_8_bits(read_frame(path, long_side).pixels), long_side)
 
     return load
+
+
+def choose(datasets: list[Dataset], count: int, random: Random) -> list[tuple[Dataset, Scene]]:
+    if not datasets:
+        return []
+    shares = np.array([dataset.settings.share for dataset in datasets])
+    chosen = [datasets[i] for i in random.choice(len(datasets), count, p=shares / shares.sum())]
+    return [(each, each.training[random.integers(len(each.training))]) for each in chosen]
 
 
 def open_dataset(settings: TrainingSet, out: Path, skipped: list[FrameError]) -> Dataset:

@@ -37,7 +37,7 @@ class Gan:
         paired = any(map(settings.gives_pairs, settings.sets))
         uses_vgg = paired and (settings.losses.perceptual or settings.losses.style)
         self.vgg = self._placed(losses.VggFeatures()) if uses_vgg else None
-        self.detr = self._placed(DetrFeatures()) if settings.losses.likeness else None
+        self.detr = self._placed(DetrFeatures()) if paired and settings.losses.likeness else None
         self.optimisers = [
             MuonWithAdam(self.generator),
             torch.optim.Adam(self.discriminators.parameters(), betas=(0.5, 0.99), fused=True),

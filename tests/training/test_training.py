@@ -62,6 +62,15 @@ def test_all_four_of_the_papers_losses_are_reported(tmp_path):
     assert "pixel" not in row
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_likeness_alone_teaches_dehazing(tmp_path, detr, device):
+    others = ("adversarial", "perceptual", "style", "feature", "pixel", "smoothness")
+    options = {"losses": dict.fromkeys(others, 0) | {"likeness": 1}, "detector_size": 96}
+    train(hazy="hazy", out="out", steps=30, learning_rate=0.01, device=device, **options)
+    history = rows(tmp_path / "out/losses.csv")
+    assert float(history[-1]["likeness"]) < 0.7 * float(history[0]["likeness"])
+
+
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     command = [*COMMAND, "train", "--steps", "60", "--device", "cpu", "--out"]
     with subprocess.Popen([*command, "broken"], stderr=subprocess.DEVNULL) as victim:
