@@ -38,6 +38,7 @@ def run(settings: DemoSettings, watcher: Watcher) -> Summary:
     with claimed(out, "demo", photos, moved=True):  # the photos move with the environment
         pipeline = Pipeline("detect", detector, conf=_CONFIDENCE, device=settings.device)
         raw = Pipeline("none", detector, conf=_CONFIDENCE, device=settings.device)
+        for_people = Pipeline("view", device=settings.device)
         for photo in sorted(photos.glob("*.jpg")):
             clear = shrink(read_frame(photo).pixels, 960)
             for hour, depth in _MORNING.items():
@@ -47,7 +48,7 @@ def run(settings: DemoSettings, watcher: Watcher) -> Summary:
                 write_whole(path, encode_jpeg(hazy))
                 if hour == _WORST_HOUR:
                     before, after = raw.detect(hazy), pipeline.detect(hazy)
-                    sides = [(hazy, before), (pipeline.dehaze(hazy), after)]
+                    sides = [(hazy, before), (for_people.dehaze(hazy), after)]
                     picture = np.hstack([draw(pixels, found) for pixels, found in sides])
                     write_whole(out / f"{photo.stem}-before-after.jpg", encode_jpeg(picture))
                     counts = {"found in haze": len(before), "found after dehazing": len(after)}
@@ -60,9 +61,8 @@ def run(settings: DemoSettings, watcher: Watcher) -> Summary:
             conf=_CONFIDENCE,
             settle=0,
         )
-        shutil.rmtree(
-            out / "results", ignore_errors=True
-        )  # an earlier demo's, maybe of another detector
+        # An earlier demo's results may be those of another detector.
+        shutil.rmtree(out / "results", ignore_errors=True)
         summary.totals = detect.run(chain, watcher, REMARK).totals
         copy_whole(out / "results" / "report.html", out / "report.html")
         write_run(summary, settings, {})
