@@ -48,7 +48,7 @@ CAUTION = 1.5  # log odds
 class Example(NamedTuple):
     thumbnail: Thumbnail
     hazy: bool
-    plain: bool = True  # an ordinary photo, which the linear part is fitted to
+    plain: bool  # an ordinary photo, which the linear part is fitted to
 
 
 def reframed(pixels: Pixels, folder: str, random: Random) -> Example:

@@ -17,7 +17,7 @@ from hazewatch.scoring.labels.locating import locate_labels, read_labels
 from hazewatch.scoring.labels.types import LabelSet
 from hazewatch.scoring.labels.yolo import find_names_file
 from hazewatch.settings import SynthesizeSettings
-from hazewatch.training.synthesis import OPTICAL_DEPTHS, draw_atmosphere
+from hazewatch.training.synthesis import draw_haze
 from hazewatch.watching import Summary, Watcher
 
 
@@ -29,9 +29,7 @@ def run(settings: SynthesizeSettings, watcher: Watcher) -> Summary:
 
     def haze(name: str) -> FrameError | None:
         random = np.random.default_rng([settings.seed, zlib.crc32(os.fsencode(name))])
-        atmosphere = draw_atmosphere(
-            random, settings.mode, OPTICAL_DEPTHS[settings.mode][settings.level]
-        )
+        atmosphere = draw_haze(random, settings.mode, settings.level)
         try:
             frame = read_frame(images[name])
             write_whole(out / "images" / name, encode_like(frame, atmosphere.veil(frame.pixels)))

@@ -13,9 +13,7 @@ from hazewatch.settings import TrainSettings
 from hazewatch.training.datasets import Dataset, Scene, cached_loader, choose
 from hazewatch.training.frames import labelled_frame, twin_frames
 from hazewatch.training.pairs import Pairs
-from hazewatch.training.synthesis import (
-    Random,
-)
+from hazewatch.training.synthesis import Random
 
 
 @dataclass(frozen=True)
@@ -67,9 +65,7 @@ class Batches:
         hazy = clear = unpaired = None
         if self.paired:
             scenes = choose(self.paired, self.settings.batch, random)
-            pairs = [
-                self.pairs.draw(dataset, scene, random, vary=True) for dataset, scene in scenes
-            ]
+            pairs = [self.pairs.draw(*each, random, vary=True) for each in scenes]
             hazy, clear = (to_tensor(side, self.device) for side in zip(*pairs, strict=True))
         if self.paired and self.unpaired:
             scenes = choose(self.unpaired, self.settings.critic_batch, random)

@@ -27,6 +27,11 @@ class Scene:
     hazy: Path | None
     labels: Labels | None  # in shares of the frame's size
 
+    @property
+    def paths(self) -> list[Path]:
+        """The hazy and the clear image, whichever exist."""
+        return [path for path in (self.hazy, self.clear) if path]
+
 
 @dataclass(frozen=True)
 class Dataset:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import box_convert, generalized_box_iou
+from torchvision.transforms import Normalize
 
 from hazewatch.detection.detections import class_key
 from hazewatch.detection.loading import is_hub_model
@@ -90,14 +91,12 @@ class _SetLoss(DetectorLoss):
         statistics = (
             (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
         )
-        self._mean, self._deviation = (
-            torch.tensor(s, device=device).view(-1, 1, 1) for s in statistics
-        )
+        self._normalise = Normalize(*statistics)
 
     def compare(self, dehazed: Tensor, boxes: Tensor, indices: Tensor, labelled: Tensor) -> Tensor:
         from scipy.optimize import linear_sum_assignment
 
-        outputs = self._model(pixel_values=(dehazed - self._mean) / self._deviation)
+        outputs = self._model(pixel_values=self._normalise(dehazed))
         logits, guesses = outputs.logits[0].float(), outputs.pred_boxes[0].float()
         has_empty_class = logits.shape[1] > len(self.classes)
         chances = logits.softmax(1)[:, :-1] if has_empty_class else logits.sigmoid()

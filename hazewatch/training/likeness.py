@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils import fuse_conv_bn_weights
+from torchvision.transforms import Normalize
 
 from hazewatch.detection.hub import load_hub_model
 from hazewatch.detection.loading import locate_detector
@@ -28,12 +29,11 @@ class DetrFeatures(nn.Module):
         _fold_norms(resnet)
         stem = [resnet.conv1, resnet.act1, resnet.maxpool]
         self.early, self.late = nn.Sequential(*stem, resnet.layer1, resnet.layer2), resnet.layer3
-        self.mean = nn.Buffer(torch.tensor(processor.image_mean).view(3, 1, 1))
-        self.deviation = nn.Buffer(torch.tensor(processor.image_std).view(3, 1, 1))
+        self.normalise = Normalize(processor.image_mean, processor.image_std)
         self.requires_grad_(False)
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        early = self.early((image - self.mean) / self.deviation)
+        early = self.early(self.normalise(image))
         return [early.float(), self.late(early).float()]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torchvision.transforms import Normalize
 
 from hazewatch.errors import HazewatchError
 
@@ -27,11 +28,10 @@ class VggFeatures(nn.Module):
                 "connect once, or set both to 0 under [train.losses]"
             ) from error
         self.layers = vgg.features[: _VGG_LAYERS[-1] + 1].requires_grad_(False)
-        self.mean = nn.Buffer(torch.tensor(vgg.pretrained_cfg["mean"]).view(3, 1, 1))
-        self.deviation = nn.Buffer(torch.tensor(vgg.pretrained_cfg["std"]).view(3, 1, 1))
+        self.normalise = Normalize(vgg.pretrained_cfg["mean"], vgg.pretrained_cfg["std"])
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        features, maps = (image - self.mean) / self.deviation, []
+        features, maps = self.normalise(image), []
         for index, layer in enumerate(self.layers):
             features = layer(features)
             if index in _VGG_LAYERS:

@@ -12,7 +12,7 @@ from hazewatch.training import augmentation
 from hazewatch.training.contrast import with_even_contrast
 from hazewatch.training.datasets import Dataset, Loader, Scene, choose
 from hazewatch.training.roads import draw_road_fog
-from hazewatch.training.synthesis import Atmosphere, Random, add_plume, draw_any_atmosphere
+from hazewatch.training.synthesis import Atmosphere, Random, add_plume, draw_haze
 
 _LEVELS = np.linspace(0, 1, 256)
 
@@ -33,7 +33,7 @@ class Pairs:
             clear = self._clear_scene(dataset, scene, random, vary)
             if random.random() < (options.unhazed if vary else options.unhazed == 1):
                 return [clear, clear]
-            hazy, clear = self._veiled(clear, draw_any_atmosphere(random, self.settings.haze))
+            hazy, clear = self._veiled(clear, draw_haze(random, self.settings.haze))
         if vary and random.random() < options.dusk:
             hazy, clear = augmentation.at_dusk([hazy, clear], random)
         return [hazy, with_even_contrast(clear) if self.settings.contrast else clear]
@@ -64,14 +64,14 @@ class Pairs:
         clear = cv2.resize(clear, [self.settings.size] * 2)
         if labels.classes and random.random() < 0.8:
             return self._veiled(clear, draw_road_fog(random, labels))
-        return self._veiled(clear, draw_any_atmosphere(random, self.settings.haze))
+        return self._veiled(clear, draw_haze(random, self.settings.haze))
 
     def _veiled(self, clear: Pixels, haze: Atmosphere) -> list[Pixels]:
         return [haze.veil(clear), haze.veil(clear, self.settings.max_gain)]
 
     def crops(self, dataset: Dataset, scene: Scene, random: Random, vary: bool) -> list[Pixels]:
-        """The hazy and the clear image, whichever exist, squeezed square."""
-        images = [self.load(path) for path in (scene.hazy, scene.clear) if path]
+        """The scene's images, squeezed square."""
+        images = [self.load(path) for path in scene.paths]
         size, upright = self.settings.size, self.settings.haze == "ground"
         if not vary:
             return [cv2.resize(each, (size, size)) for each in images]

@@ -73,8 +73,8 @@ def draw_atmosphere(random: Random, mode: HazeMode, depths: tuple[float, float])
     return Atmosphere(transmission, airlight.clip(0.05, 1).astype(np.float32), gamma)
 
 
-def draw_any_atmosphere(random: Random, mode: HazeMode) -> Atmosphere:
-    return draw_atmosphere(random, mode, OPTICAL_DEPTHS[mode]["mixed"])
+def draw_haze(random: Random, mode: HazeMode, level: HazeLevel = "mixed") -> Atmosphere:
+    return draw_atmosphere(random, mode, OPTICAL_DEPTHS[mode][level])
 
 
 def add_plume(clear: Pixels, random: Random, largest: float = 0.12) -> Pixels:

@@ -23,7 +23,7 @@ def test_places_count_by_their_emphasis():
 def test_the_folded_backbone_gives_detrs_own_maps(detr):
     features, image = DetrFeatures(), to_tensor([hazed(scene())], CPU)
     backbone = load_hub_model(detr)[0].model.backbone.model
-    expected = backbone((image - features.mean) / features.deviation)[1:3]
+    expected = backbone(features.normalise(image))[1:3]
     for ours, theirs in zip(features(image), expected, strict=True):
         assert torch.allclose(ours, theirs, atol=1e-3)
 
