@@ -73,7 +73,7 @@ def run(settings: TrainSettings, watcher: Watcher) -> Summary:
 
         history = run_training(
             Gan(generator, settings, device, detector_loss),
-            Batches(datasets, settings, device),
+            Batches(datasets, settings),
             summary.out,
             _recipe(settings, datasets) | fingerprints,
             on_step,

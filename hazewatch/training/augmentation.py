@@ -4,6 +4,7 @@ from itertools import compress
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hazewatch.dehazing.correction import Correction
 from hazewatch.frames.pixels import Pixels
@@ -32,18 +33,23 @@ def vary(
     return [cv2.transform(image, exposure * mixing) for image in images]
 
 
-def around_an_object(pixels: Pixels, labels: Labels, random: Random) -> tuple[Pixels, Labels]:
-    """A part of a frame with at least one of its objects. Boxes are in shares, before and after."""
-    share = 1 / random.uniform(1, 1.9)
+def around_an_object(
+    images: list[Pixels], labels: Labels, random: Random, largest: ArrayLike = (1, 1)
+) -> tuple[list[Pixels], Labels]:
+    """The same part of each image, with one of the objects in it.
+
+    Boxes, before and after, and the `largest` part are in shares of the width and height.
+    """
+    shares = np.divide(largest, random.uniform(1, 1.9))
     centre = random.choice(labels.boxes).reshape(2, 2).mean(axis=0)
-    start = (centre - share * random.uniform(0.25, 0.75, 2)).clip(0, 1 - share)
-    whole = (labels.boxes - np.tile(start, 2)) / share
+    start = (centre - shares * random.uniform(0.25, 0.75, 2)).clip(0, 1 - shares)
+    whole = (labels.boxes - np.tile(start, 2)) / np.tile(shares, 2)
     boxes = whole.clip(0, 1)
     areas, seen = ((each[:, 2:] - each[:, :2]).prod(axis=1) for each in (whole, boxes))
     kept = seen > 0.25 * areas
     classes = tuple(compress(labels.classes, kept))
-    part = part_of(pixels, start[::-1], np.array([share, share]))
-    return part, Labels(boxes[kept], classes, labels.ignored[kept], relative=True)
+    parts = [part_of(image, start[::-1], shares[::-1]) for image in images]
+    return parts, Labels(boxes[kept], classes, labels.ignored[kept], relative=True)
 
 
 def at_dusk(images: list[Pixels], random: Random) -> list[Pixels]:

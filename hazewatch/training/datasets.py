@@ -1,9 +1,8 @@
 """The images of a run, split into those trained on and those held back, and cached small."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from hazewatch.errors import FrameError, HazewatchError, UsageError
 from hazewatch.frames.decoding import read_frame
 from hazewatch.frames.finding import find_images, pair_images
 from hazewatch.frames.pixels import Pixels, shrink, to_8_bits
+from hazewatch.parallel import map_on_cores
 from hazewatch.scoring.labels.locating import require_labels
 from hazewatch.scoring.labels.matching import match_labels
 from hazewatch.scoring.labels.types import Labels
@@ -44,12 +44,16 @@ class Dataset:
 Loader = Callable[[Path], Pixels]
 
 
-def cached_loader(long_side: int) -> Loader:
-    @lru_cache(maxsize=_CACHE_BYTES // (3 * long_side**2))
-    def load(path: Path) -> Pixels:
+def cached_loader(scenes: Iterable[Scene], long_side: int) -> Loader:
+    """The cache is filled at once, so that forked processes share it."""
+
+    def read(path: Path) -> Pixels:
         return shrink(to_8_bits(read_frame(path, long_side).pixels), long_side)
 
-    return load
+    paths = list(dict.fromkeys(path for scene in scenes for path in scene.paths))
+    paths = paths[: _CACHE_BYTES // (2 * long_side**2)]  # most images are about 3:2
+    cache = dict(zip(paths, map_on_cores(read, paths), strict=True))
+    return lambda path: cache[path] if path in cache else read(path)
 
 
 def choose(datasets: list[Dataset], count: int, random: Random) -> list[tuple[Dataset, Scene]]:

@@ -1,5 +1,6 @@
-"""Training frames for a detector to look at: in their own shape, and with a camera's faults."""
+"""Training frames for a detector to look at: not squeezed, and with a camera's faults."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
@@ -7,12 +8,14 @@ import numpy as np
 
 from hazewatch.frames.pixels import Pixels, fitted_size
 from hazewatch.scoring.labels.types import Labels
-from hazewatch.settings import TrainSettings
-from hazewatch.training.augmentation import around_an_object, further_away
+from hazewatch.settings import HazeMode, TrainSettings
+from hazewatch.training.augmentation import around_an_object, further_away, part_of
 from hazewatch.training.contrast import with_even_contrast
 from hazewatch.training.datasets import Loader, Scene
 from hazewatch.training.roads import draw_road_fog
 from hazewatch.training.synthesis import Floats, Random, degrade, draw_haze
+
+Size = tuple[int, int]  # width and height
 
 _GRID = 64
 _BACKGROUND = 0.1  # its emphasis, where that of an object is 1
@@ -24,7 +27,8 @@ def labelled_frame(
     """A hazy frame, and its labels in shares of its size."""
     labels = scene.labels
     assert labels
-    [pixels] = _at_detector_size([load(scene.paths[0])], settings, random)
+    pixels = load(scene.paths[0])
+    pixels = cv2.resize(pixels, draw_size(pixels.shape[1::-1], settings, random))
     if random.random() < 0.5:
         mirrored = labels.boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
         pixels, labels = cv2.flip(pixels, 1), replace(labels, boxes=mirrored)
@@ -36,19 +40,26 @@ def labelled_frame(
 
 
 def twin_frames(
-    scene: Scene, road: bool, load: Loader, settings: TrainSettings, random: Random
+    scene: Scene, road: bool, load: Loader, size: Size, haze: HazeMode, random: Random
 ) -> tuple[Pixels, Pixels, Floats]:
     """A hazy frame, what it should look like, and a map of how much each place counts."""
     images, labels = [load(path) for path in scene.paths], scene.labels
-    if len(images) == 1 and labels and labels.classes:
-        part, labels = around_an_object(images[0], labels, random)
-        images = [cv2.resize(part, images[0].shape[1::-1])]
+    shares = np.divide(size, images[0].shape[1::-1])
+    shares /= shares.max()
+    if labels and labels.classes:
+        images, labels = around_an_object(images, labels, random, shares)
+    else:
+        starts = random.uniform(0, 1 - shares)
+        images = [part_of(each, starts[::-1], shares[::-1]) for each in images]
+    # A camera's faults come before its frame is reduced for the detector.
+    recorded = np.multiply(size, random.uniform(1.1, 1.6)).astype(int).tolist()
+    images = [cv2.resize(each, recorded) for each in images]
     hazy, clear = images[0], images[-1]
     if not scene.hazy:
         if road and labels and labels.classes and random.random() < 0.6:
             hazy = draw_road_fog(random, labels).veil(clear)
         else:
-            hazy = further_away(draw_haze(random, settings.haze).veil(clear), random)
+            hazy = further_away(draw_haze(random, haze).veil(clear), random)
         hazy = degrade(hazy, random)
     elif not scene.clear:
         clear = with_even_contrast(hazy)
@@ -56,7 +67,7 @@ def twin_frames(
             hazy = further_away(hazy, random)
         if random.random() < 0.4:
             hazy = degrade(hazy, random)
-    hazy, clear = _at_detector_size([hazy, clear], settings, random)
+    hazy, clear = cv2.resize(hazy, size), cv2.resize(clear, size)
     across = np.s_[:, :: random.choice([1, -1])]
     return hazy[across], clear[across], _emphasis(labels)[across]
 
@@ -69,9 +80,8 @@ def _emphasis(labels: Labels | None) -> Floats:
     return emphasis
 
 
-def _at_detector_size(
-    images: list[Pixels], settings: TrainSettings, random: Random
-) -> list[Pixels]:
-    height, width = images[0].shape[:2]
-    size = fitted_size(width, height, int(settings.detector_size * random.uniform(0.7, 1)))
-    return [cv2.resize(each, [max(round(n / 32), 2) * 32 for n in size]) for each in images]
+def draw_size(shape: Sequence[int], settings: TrainSettings, random: Random) -> Size:
+    """Near that shape, and at most the detector's size."""
+    size = fitted_size(shape[0], shape[1], int(settings.detector_size * random.uniform(0.7, 1)))
+    width, height = (max(round(side / 32), 2) * 32 for side in size)
+    return width, height

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from hazewatch.dehazing.generator import Generator, apply_fields
 from hazewatch.errors import HazewatchError
@@ -68,8 +69,8 @@ class Gan:
             self._descend(self.optimisers[1], terms["discriminator"], min(learning_rate, 4e-4))
         self.scaler.update()
         share = max(1 / _AVERAGE_OVER, 10 / (number + 10))
-        for mean, now in zip(self.averaged.parameters(), self.generator.parameters(), strict=True):
-            mean.lerp_(now.detach(), share)
+        means, latest = list(self.averaged.parameters()), list(self.generator.parameters())
+        get_ema_multi_avg_fn(1 - share)(means, latest, None)
         values = {name: term.item() for name, term in terms.items()}
         for name in (name for name, value in values.items() if not math.isfinite(value)):
             raise HazewatchError(f"the {name} loss is not finite: lower --learning-rate")
@@ -84,7 +85,7 @@ class Gan:
             each = [self.detector_loss(generator(f.hazy).clamp(0, 1), f) for f in batch.labelled]
             terms["detector"] = torch.stack(each).mean()
         if batch.twins:
-            terms["likeness"] = torch.stack([self._likeness(each) for each in batch.twins]).mean()
+            terms["likeness"] = self._likeness(batch.twins)
         if batch.hazy is None or batch.clear is None:
             return terms, judged
         hazy = batch.hazy if batch.unpaired is None else torch.cat([batch.hazy, batch.unpaired])

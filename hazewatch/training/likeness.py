@@ -42,7 +42,8 @@ def likeness_loss(dehazed: Maps, clear: Maps, emphasis: Tensor) -> Tensor:
     total = []
     for ours, theirs in zip(dehazed, clear, strict=True):
         weights = F.adaptive_avg_pool2d(emphasis, (ours.shape[2], ours.shape[3]))
-        total.append(((1 - F.cosine_similarity(ours, theirs)) * weights).sum() / weights.sum())
+        weights = weights / weights.mean((1, 2), keepdim=True)  # each frame counts the same
+        total.append(((1 - F.cosine_similarity(ours, theirs)) * weights).mean())
     return torch.stack(total).sum()
 
 

@@ -7,7 +7,6 @@ import pickle
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -22,6 +21,7 @@ from hazewatch.files import replacing, write_whole
 from hazewatch.frames.encoding import encode_jpeg
 from hazewatch.scoring.quality import psnr
 from hazewatch.training.batches import Batches, to_pixels
+from hazewatch.training.feeding import feeding
 from hazewatch.training.gan import Gan
 
 CHECKPOINT_VERSION = 1
@@ -50,7 +50,7 @@ def run_training(
     rank = distributed.get_rank() if distributed.is_initialized() else 0
     history = _resume(gan, checkpoint, recipe) if checkpoint.exists() else History()
     peak_rate = settings.learning_rate or (4e-4 if settings.start else 2e-3)
-    held_back = batches.held_back()
+    held_back = batches.held_back(gan.device)
     started, saved = time.monotonic() - history.seconds, time.monotonic()
 
     def share_done() -> float:
@@ -61,15 +61,11 @@ def run_training(
             distributed.broadcast(share, 0)
         return share.item()
 
-    # A GPU takes a step faster than one core makes a batch, so several are made ahead.
-    ahead = torch.get_num_threads() if gan.device.type == "cuda" else 1
-    with ThreadPoolExecutor(ahead) as loader:
-        coming = [loader.submit(batches.draw, history.step + i, rank) for i in range(ahead)]
+    with feeding(batches, history.step, rank, gan.device) as coming:
         done = share_done()
         while done < 1:
-            coming.append(loader.submit(batches.draw, history.step + ahead, rank))
             rate = peak_rate * min(done / _WARM_UP + 0.05, 1) * (1 + math.cos(math.pi * done)) / 2
-            losses = gan.step(coming.pop(0).result(), history.step, rate)
+            losses = gan.step(next(coming), history.step, rate)
             history.step += 1
             history.seconds = time.monotonic() - started
             done = share_done()

@@ -60,7 +60,7 @@ class Pairs:
         return add_plume(clear, random) if smoky else clear
 
     def _road_pair(self, clear: Pixels, labels: Labels, random: Random) -> list[Pixels]:
-        clear, labels = augmentation.around_an_object(clear, labels, random)
+        [clear], labels = augmentation.around_an_object([clear], labels, random)
         clear = cv2.resize(clear, [self.settings.size] * 2)
         if labels.classes and random.random() < 0.8:
             return self._veiled(clear, draw_road_fog(random, labels))

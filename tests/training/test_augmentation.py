@@ -31,7 +31,7 @@ def test_drifting_changes_the_thickness_and_not_the_airlight(random):
 @given(randoms)
 def test_boxes_follow_a_crop(random):
     pixels, boxes = street(cars=3)
-    part, labels = around_an_object(pixels, cars(*np.divide(boxes, [160, 120] * 2)), random)
+    [part], labels = around_an_object([pixels], cars(*np.divide(boxes, [160, 120] * 2)), random)
     assert labels.classes
     for left, top, right, bottom in labels.in_pixels(*part.shape[1::-1]).boxes:
         assert tuple(part[int(top + bottom) // 2, int(left + right) // 2]) == (230, 20, 20)

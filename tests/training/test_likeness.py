@@ -5,8 +5,7 @@ from samples import hazed, save, scene, street
 
 from hazewatch.detection.hub import load_hub_model
 from hazewatch.scoring.labels.types import Labels
-from hazewatch.settings import TrainSettings
-from hazewatch.training.batches import to_tensor
+from hazewatch.training.batches import stacked, to_floats
 from hazewatch.training.datasets import Scene, cached_loader
 from hazewatch.training.frames import twin_frames
 from hazewatch.training.likeness import DetrFeatures, likeness_loss
@@ -21,7 +20,7 @@ def test_places_count_by_their_emphasis():
 
 
 def test_the_folded_backbone_gives_detrs_own_maps(detr):
-    features, image = DetrFeatures(), to_tensor([hazed(scene())], CPU)
+    features, image = DetrFeatures(), to_floats(stacked([hazed(scene())]), CPU)
     backbone = load_hub_model(detr)[0].model.backbone.model
     expected = backbone(features.normalise(image))[1:3]
     for ours, theirs in zip(features(image), expected, strict=True):
@@ -33,8 +32,10 @@ def test_the_emphasis_follows_the_objects_through_crop_and_mirror(tmp_path, seed
     pixels, boxes = street(cars=1)
     labels = Labels(np.divide(boxes, [160, 120] * 2), ("car",), np.zeros(1, bool), relative=True)
     road = Scene(save(tmp_path / "road.png", pixels), None, labels)
-    random, settings = np.random.default_rng(seed), TrainSettings(detector_size=256)
-    hazy, clear, emphasis = twin_frames(road, True, cached_loader(256), settings, random)
+    random = np.random.default_rng(seed)
+    hazy, clear, emphasis = twin_frames(
+        road, True, cached_loader([], 256), (256, 160), "ground", random
+    )
     places = np.argwhere((clear == (230, 20, 20)).all(axis=2)) / clear.shape[:2]
     assert len(places) and emphasis[*(places * emphasis.shape).astype(int).T].min() == 1
     assert emphasis.mean() < 0.7

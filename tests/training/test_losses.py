@@ -6,7 +6,7 @@ import torch
 from hazewatch.frames.decoding import read_frame
 from hazewatch.scoring.labels.types import Labels
 from hazewatch.training import losses
-from hazewatch.training.batches import LabelledFrame, to_tensor
+from hazewatch.training.batches import LabelledFrame, stacked, to_floats
 from hazewatch.training.detector_loss import open_detector_loss
 
 # One image of two channels, each 1×2.
@@ -56,7 +56,7 @@ def test_pixel_and_smoothness():
 def test_a_detectors_loss_never_asks_to_hide_an_unlabelled_class(request, detector, data):
     loss = open_detector_loss(request.getfixturevalue(detector), torch.device("cpu"))
     cars = read_frame(data / "clear-traffic/images/0000f77c-6257be58.jpg").pixels[:352]
-    image = to_tensor([cars], torch.device("cpu"))
+    image = to_floats(stacked([cars]), torch.device("cpu"))
 
     def with_none_of(*labelled):
         return loss(image, LabelledFrame(image, Labels.of([], "test"), frozenset(labelled))).item()
