@@ -22,10 +22,10 @@ def feeding(
     """Each step's batch, in order, on the device."""
     steps, processes = range(first_step, sys.maxsize), _processes(device)
     with threads(1) as thread:
-        drawn = DataLoader(
+        drawn: DataLoader[int] = DataLoader(
             steps,  # type: ignore[arg-type]
             batch_size=None,
-            collate_fn=partial(batches.draw, rank=rank),  # type: ignore[arg-type]
+            collate_fn=partial(batches.draw, rank=rank),
             num_workers=processes,
             multiprocessing_context="fork" if processes else None,
         )
