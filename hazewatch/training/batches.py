@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -27,7 +26,8 @@ class LabelledFrame:
     classes: frozenset[str]  # those that were labelled; any other object may be there unmarked
 
 
-class Twins(NamedTuple):
+@dataclass(frozen=True)
+class Twins:
     hazy: Tensor
     clear: Tensor
     emphasis: Tensor  # (count, rows, columns), stretched over the frames
