@@ -115,16 +115,15 @@ def _completed(settings: TrainSettings, watcher: Watcher) -> TrainSettings:
 
 
 def _recipe(settings: TrainSettings, datasets: list[Dataset]) -> dict[str, str]:
-    """What a checkpoint must share with a run that resumes it."""
-    recipe = {
-        k: repr(v) for k, v in dataclasses.asdict(settings).items() if k not in _FREE_TO_CHANGE
-    }
-    recipe["sets"] = repr(
-        [
-            dataclasses.replace(each, clear=None, hazy=None, annotations=None)
-            for each in settings.sets
-        ]
-    )
+    """What a checkpoint must share with a run that resumes it.
+
+    Each setting has its own entry, so that one added by an upgrade does not stop a resume.
+    """
+    options = dataclasses.asdict(settings)
+    losses, sets = options.pop("losses"), options.pop("sets")
+    options |= {f"losses.{name}": weight for name, weight in losses.items()}
+    options |= {f"sets.{name}": [each[name] for each in sets] for name in sets[0]}
+    recipe = {k: repr(v) for k, v in options.items() if k.split(".")[-1] not in _FREE_TO_CHANGE}
     files = [
         (path.name, path.stat().st_size)
         for dataset in datasets

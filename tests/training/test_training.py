@@ -90,6 +90,21 @@ def test_another_recipe_does_not_overwrite_a_run(tmp_path):
         train(out="out", steps=1, seed=1)
 
 
+def test_a_checkpoint_from_before_a_setting_existed_still_resumes(tmp_path):
+    put(tmp_path / "hazewatch.toml", SMALL.replace('clear = "clear"', ""))
+
+    def run(dusk):
+        return train(out="out", steps=1, sets=[{"clear": "clear", "dusk": dusk}])
+
+    run(0)
+    with pytest.raises(HazewatchError, match=r"other sets\.dusk:"):
+        run(0.5)
+    state = torch.load("out/checkpoint.pt")
+    del state["recipe"]["sets.dusk"]
+    torch.save(state, "out/checkpoint.pt")
+    assert run(0).totals["steps"] == 1
+
+
 def test_fine_tuning_starts_from_shipped_weights():
     train(out="out", minutes=0.005, start="view", learning_rate=1e-6)
     tuned, shipped = (open_weights(name).load() for name in ("out/dehazer.safetensors", "view"))
