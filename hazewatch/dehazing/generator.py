@@ -1,13 +1,16 @@
 """The generator of Wang et al. 2020, and its fast form that predicts a correction."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hazewatch.dehazing.correction import SAMPLED_SIDE, SAMPLES
+from hazewatch.dehazing.correction import sampled
 from hazewatch.frames.pixels import THUMBNAIL_SIDE
 
 MAX_LOG_GAIN = 2.3  # a gain of 10: beyond it there is only noise left to amplify
+_CELLS = 32  # along each side of the grid of cues and fields
 _CUES, _TEXTURE_CUES = 10, 6  # the channels that the fast encoder sees
 _FIELDS = 7  # what the fast decoder predicts: gain and shift per colour, and a local gain
 
@@ -82,9 +85,9 @@ class Generator(nn.Module):
     `fast` with a gain that spares the colours.
     """
 
-    def __init__(self, preset: str, width: int, texture: bool = False) -> None:
+    def __init__(self, preset: str, width: int, texture: bool = False, samples: int = 128) -> None:
         super().__init__()
-        self.preset, self.width, self.texture = preset, width, texture
+        self.preset, self.width, self.texture, self.samples = preset, width, texture, samples
         self.on_luma = preset == "luma"
         self.dropout = 0.0  # in training, around the global context
         fast, cues = preset != "paper", _CUES + texture * _TEXTURE_CUES
@@ -107,11 +110,12 @@ class Generator(nn.Module):
         return hazy + self.decoder(self.encode(padded))[..., :height, :width]
 
     def encode(self, image: Tensor) -> list[Tensor]:
-        return self.encoder(2 * image - 1 if self.preset == "paper" else _cues(image, self.texture))
+        fast = self.preset != "paper"
+        return self.encoder(_cues(image, self.texture, self.samples) if fast else 2 * image - 1)
 
     def fields(self, hazy: Tensor) -> Tensor:
         """Three gains and three offsets, on a 32×32 grid."""
-        cues = _cues(hazy, self.texture)
+        cues = _cues(hazy, self.texture, self.samples)
         colour = cues[:, :3] / 4 + 0.5
         if self.on_luma:
             colour = _luma(colour)
@@ -136,38 +140,52 @@ class Generator(nn.Module):
 
 def apply_fields(fields: Tensor, hazy: Tensor, on_luma: bool = False) -> Tensor:
     """The differentiable float reference for Correction.apply."""
-    gain, offset = F.interpolate(fields.contiguous(), hazy.shape[2:], mode="bilinear").chunk(2, 1)
-    return hazy + (gain - 1) * (_luma(hazy) if on_luma else hazy) + offset
+    # Bilinear upsampling as two matrix products, whose gradient is far cheaper than interpolate's.
+    down, across = (
+        F.interpolate(torch.eye(cells, device=hazy.device)[None], side, mode="linear")[0]
+        for cells, side in zip(fields.shape[2:], hazy.shape[2:], strict=True)
+    )
+    with torch.autocast(hazy.device.type, enabled=False):
+        gain, offset = (down.T @ each @ across for each in (fields[:, :3] - 1, fields[:, 3:]))
+    return torch.addcmul(hazy + offset, gain, _luma(hazy) if on_luma else hazy)
 
 
 def _luma(image: Tensor) -> Tensor:
     return 0.299 * image[:, :1] + 0.587 * image[:, 1:2] + 0.114 * image[:, 2:]
 
 
-def _cues(image: Tensor, texture: bool) -> Tensor:
-    """What the fast encoder sees of each cell of 4×4 samples."""
-    if image.shape[2:] != (SAMPLED_SIDE, SAMPLED_SIDE):
-        image = F.interpolate(image, THUMBNAIL_SIDE, mode="bilinear")[..., SAMPLES, SAMPLES]
-    colour, darkest = F.avg_pool2d(image, 4), -F.max_pool2d(-image, 4)
+def _cues(image: Tensor, texture: bool, samples: int) -> Tensor:
+    """What the fast encoder sees of each cell."""
+    if image.shape[2:] != (samples, samples):
+        thumbnail = F.interpolate(image, THUMBNAIL_SIDE, mode="bilinear")
+        image = thumbnail[..., sampled(samples), sampled(samples)]
+    colour, darkest = _by_cell(torch.mean, image), _by_cell(torch.amin, image)
     centred = colour - colour.mean((2, 3), keepdim=True)
     grey = (image[:, :1] + image[:, 1:2] + image[:, 2:]) / 3
-    level = F.interpolate(colour.mean(1, keepdim=True), scale_factor=4.0)
-    height = torch.linspace(-1, 1, SAMPLED_SIDE // 4, device=image.device)[:, None]
+    level = colour.mean(1, keepdim=True).repeat_interleave(samples // _CELLS, dim=3)
+    deviation = (grey.unflatten(2, (_CELLS, -1)) - level.unsqueeze(3)).abs().flatten(2, 3)
+    height = torch.linspace(-1, 1, _CELLS, device=image.device)[:, None]
     cues = [
         4 * colour - 2,
         centred / (2 * centred.abs().mean((1, 2, 3), keepdim=True) + 0.02),
         4 * darkest.amin(1, keepdim=True) - 2,
-        4 * F.max_pool2d(image, 4).amax(1, keepdim=True) - 2,
-        (F.avg_pool2d((grey - level).abs(), 4) + 0.004).log() + 3.5,
+        4 * _by_cell(torch.amax, image).amax(1, keepdim=True) - 2,
+        (_by_cell(torch.mean, deviation) + 0.004).log() + 3.5,
         height.expand_as(colour[:, :1]),
     ]
     if texture:  # haze has gradients, but only the scene has texture, which tells the transmission
         padded = F.pad(grey, (1, 1, 1, 1), mode="replicate")
         down = padded[..., 2:, 1:-1] + padded[..., :-2, 1:-1] - 2 * grey
         across = padded[..., 1:-1, 2:] + padded[..., 1:-1, :-2] - 2 * grey
-        cues.insert(-1, (F.avg_pool2d(down.abs().minimum(across.abs()), 4) + 0.002).log() + 4)
+        cues.insert(-1, (_by_cell(torch.mean, down.abs().minimum(across.abs())) + 0.002).log() + 4)
         cues[2:2] = [16 * (colour[:, ::2] - colour[:, 1:2]), 4 * darkest - 2]
     return torch.cat(cues, dim=1).contiguous(memory_format=torch.channels_last)
+
+
+def _by_cell(reduce: Callable[[Tensor, int], Tensor], image: Tensor) -> Tensor:
+    """Whole rows first: with so few channels, that is several times faster than pooling."""
+    rows = reduce(image.unflatten(2, (_CELLS, -1)), 3)
+    return reduce(rows.unflatten(3, (_CELLS, -1)), 4)
 
 
 def _blur(image: Tensor, side: int) -> Tensor:
