@@ -59,21 +59,33 @@ class Encoder(nn.Module):
         return [*maps[:-1], self.blocks(features)]
 
 
+class Merge(nn.ModuleList):
+    """Double the coarse maps' size by repeating them, join the skipped maps, and convolve 5×5."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(_convolution(3 * width, width, 5))
+
+    def forward(self, coarse: Tensor, skipped: Tensor) -> Tensor:
+        layer, activation = self
+        repeated, plain = layer.weight.split([coarse.shape[1], skipped.shape[1]], dim=1)
+        # Taps that fall on copies of one value are added up first, which saves two thirds of them.
+        summed = 4 * F.avg_pool2d(F.pad(repeated, (1, 1, 1, 1)), 2, 1).flip(2, 3).transpose(0, 1)
+        upsampled = F.conv_transpose2d(coarse, summed, stride=2, padding=2)
+        return activation(upsampled + F.conv2d(skipped, plain, layer.bias, padding=2))
+
+
 class Decoder(nn.Module):
     def __init__(self, width: int, outputs: int) -> None:
         super().__init__()
         self.blocks = nn.Sequential(*(ResidualBlock(4 * width, 3) for _ in range(4)))
         self.skips = nn.ModuleList([ResidualBlock(2 * width, 1), ResidualBlock(width, 1)])
-        self.stages = nn.ModuleList(
-            [_convolution(6 * width, 2 * width, 5), _convolution(3 * width, width, 5)]
-        )
+        self.stages = nn.ModuleList([Merge(2 * width), Merge(width)])
         self.last = _silenced(nn.Conv2d(width, outputs, 7, padding=3))
 
     def forward(self, maps: list[Tensor]) -> Tensor:
         features = self.blocks(maps[-1])
         for stage, skip, encoded in zip(self.stages, self.skips, maps[-2::-1], strict=True):
-            upsampled = F.interpolate(features, scale_factor=2.0)
-            features = stage(torch.cat([upsampled, skip(encoded)], dim=1))
+            features = stage(features, skip(encoded))
         return self.last(features)
 
 

@@ -6,7 +6,7 @@ from safetensors.torch import save_file
 from samples import put
 from torch import nn
 
-from hazewatch.dehazing.generator import Generator
+from hazewatch.dehazing.generator import Generator, Merge
 from hazewatch.dehazing.weights import open_weights, save_weights
 from hazewatch.errors import HazewatchError
 from hazewatch.training.discriminators import Discriminators
@@ -25,6 +25,13 @@ def test_kernels_strides_and_padding_are_the_papers(preset):
     expected = [(3, 1, 1)] * 8 + [(5, 1, 2), (5, 1, 2), (7, 1, 3)]
     assert layers(decoder.blocks, decoder.stages, decoder.last) == expected
     assert [stage[0].in_channels for stage in decoder.stages] == [16 + 8, 8 + 4]  # with the skips
+
+
+def test_merging_is_upsampling_joining_and_convolving():
+    torch.manual_seed(0)
+    merge, coarse, skipped = Merge(3), torch.randn(2, 6, 5, 7), torch.randn(2, 3, 10, 14)
+    joined = torch.cat([nn.Upsample(scale_factor=2)(coarse), skipped], dim=1)
+    assert torch.allclose(merge(coarse, skipped), nn.Sequential(*merge)(joined), atol=1e-5)
 
 
 def test_three_discriminators_see_a_pooled_pyramid():
