@@ -46,8 +46,8 @@ class Video:
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._open() as container:
-            stream = container.streams.video[0]
-            if stream.width * stream.height > MAX_PIXELS:
+            decoder = container.streams.video[0].codec_context
+            if decoder.width * decoder.height > MAX_PIXELS:
                 raise FrameError(path, f"over the limit of {MAX_PIXELS // 10**6} megapixels")
             self.created: datetime | None = None
             with contextlib.suppress(KeyError, ValueError):
@@ -64,14 +64,14 @@ class Video:
         """Write the video with each frame changed. Sound is copied as it is."""
         with self._open() as source, target.open("wb") as file:
             kind, codec = self._output_format(source)
-            with av.open(file, "w", kind, metadata_errors="replace") as sink:
+            with av.open(file, "w", kind) as sink:
                 sink.metadata.update(source.metadata)
                 video = _stream_like(source.streams.video[0], sink, codec)
                 sounds = {s.index: sink.add_stream_from_template(s) for s in source.streams.audio}
                 waiting: list[av.Packet] = []  # no header can be written before the first frame
 
                 def keep_sound(packet: av.Packet) -> None:
-                    packet.stream = sounds[packet.stream.index]
+                    packet.stream = sounds[packet.stream_index]
                     waiting.append(packet)
 
                 for number, seconds, frame in self._decode(source, keep_sound):
@@ -80,7 +80,8 @@ class Video:
                         for name in _COLOUR:
                             setattr(video.codec_context, name, getattr(frame, name))
                     pixels = change(VideoFrame(_upright(frame), number, seconds))
-                    sink.mux([*video.encode(_frame_like(frame, pixels, video.pix_fmt)), *waiting])
+                    changed = _frame_like(frame, pixels, video.codec_context.pix_fmt)
+                    sink.mux([*video.encode(changed), *waiting])
                     waiting.clear()
                 sink.mux([*video.encode(), *waiting])
 
@@ -101,9 +102,7 @@ class Video:
         containers = {"format_whitelist": "mov,mp4,matroska,webm,avi"}
         path = str(self.path.absolute())
         try:
-            with av.open(
-                path, container_options=containers, metadata_errors="replace"
-            ) as container:
+            with av.open(path, container_options=containers) as container:
                 if not (container.streams.video and container.streams.video[0].codec_context):
                     raise FrameError(self.path, "it holds no pictures in a known codec")
                 container.streams.video[0].codec_context.options = {"err_detect": "explode"}
@@ -144,16 +143,16 @@ class Video:
 
 def _stream_like(original: Any, sink: Any, codec: str) -> Any:
     video = sink.add_stream(codec, original.average_rate or 25, _QUALITY[codec])
-    video.width, video.height = original.width, original.height
-    even = original.width % 2 == original.height % 2 == 0
-    video.pix_fmt = "yuv420p" if even or codec != "libx264" else "yuv444p"
-    # MPEG-4 cannot count in finer steps than these.
-    coarse = max(original.time_base.limit_denominator(65_535), Fraction(1, 65_535))
-    video.time_base = video.codec_context.time_base = (
-        coarse if codec == "mpeg4" else original.time_base
-    )
+    encoder, decoder = video.codec_context, original.codec_context
+    encoder.width, encoder.height = decoder.width, decoder.height
+    even = decoder.width % 2 == decoder.height % 2 == 0
+    encoder.pix_fmt = "yuv420p" if even or codec != "libx264" else "yuv444p"
+    tick = Fraction(original.time_base.num, original.time_base.den)
+    if codec == "mpeg4":  # it cannot count in finer steps than these
+        tick = max(tick.limit_denominator(65_535), Fraction(1, 65_535))
+    video.time_base = encoder.time_base = tick
     if original.sample_aspect_ratio:
-        video.codec_context.sample_aspect_ratio = original.sample_aspect_ratio
+        encoder.sample_aspect_ratio = original.sample_aspect_ratio
     return video
 
 

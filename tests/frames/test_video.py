@@ -12,11 +12,12 @@ from hazewatch.frames.video import Video
 TIMES = [0, 40, 80, 200, 240, 280, 600, 640, 680, 720]  # uneven, in milliseconds
 
 
-def record(path, pictures, rotation=0, times=TIMES, **options):
+def record(path, pictures, rotation=0, times=TIMES, title="", **options):
     with av.open(path, "w", options=options) as container:
+        container.metadata["title"] = title
         codec = {".webm": "libvpx-vp9", ".avi": "mpeg4"}.get(path.suffix, "libx264")
         video = container.add_stream(codec, 25)
-        video.height, video.width = pictures[0].shape[:2]
+        video.codec_context.height, video.codec_context.width = pictures[0].shape[:2]
         video.set_display_rotation(rotation)
         if path.suffix != ".avi":
             video.time_base = video.codec_context.time_base = Fraction(1, 1000)
@@ -57,6 +58,14 @@ def test_each_container_keeps_its_frames(tmp_path, suffix):
     hazewatch.dehaze(source, out="out")
     times = [frame.seconds for frame in Video(tmp_path / "out" / source.name).frames()]
     assert times == pytest.approx([0, 0.04, 0.08, 0.12, 0.16])
+
+
+def test_a_title_that_is_not_utf_8_is_kept(tmp_path):
+    whole = record(tmp_path / "whole.avi", [hazed(scene())] * 10, title="Br?cke").read_bytes()
+    title = "Brücke".encode("latin-1")
+    source = put(tmp_path / "a.avi", whole.replace(b"Br?cke", title))
+    assert not hazewatch.dehaze(source, out="out").failed
+    assert title in (tmp_path / "out/a.avi").read_bytes()
 
 
 def test_a_clear_video_is_copied(tmp_path):
