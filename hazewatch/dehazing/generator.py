@@ -1,6 +1,7 @@
 """The generator of Wang et al. 2020, and its fast form that predicts a correction."""
 
 from collections.abc import Callable
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -66,7 +67,7 @@ class Merge(nn.ModuleList):
         super().__init__(_convolution(3 * width, width, 5))
 
     def forward(self, coarse: Tensor, skipped: Tensor) -> Tensor:
-        layer, activation = self
+        layer, activation = cast(tuple[nn.Conv2d, nn.Module], self)
         repeated, plain = layer.weight.split([coarse.shape[1], skipped.shape[1]], dim=1)
         # Taps that fall on copies of one value are added up first, which saves two thirds of them.
         summed = 4 * F.avg_pool2d(F.pad(repeated, (1, 1, 1, 1)), 2, 1).flip(2, 3).transpose(0, 1)
