@@ -117,10 +117,7 @@ class _Paper(Dehazer):
         if not plan.strength:
             return pixels
         height, width = pixels.shape[:2]
-        top_level, monochrome = (
-            np.iinfo(pixels.dtype).max,
-            is_monochrome(thumbnail_of(pixels)),
-        )
+        top_level, monochrome = np.iinfo(pixels.dtype).max, is_monochrome(thumbnail_of(pixels))
         padding = (0, -height % 4, 0, -width % 4)  # the network halves sizes twice
         padded = cv2.copyMakeBorder(to_8_bits(pixels), *padding, cv2.BORDER_REFLECT)
         clear = np.empty_like(pixels)

@@ -51,8 +51,11 @@ def cached_loader(scenes: Iterable[Scene], long_side: int) -> Loader:
         return shrink(to_8_bits(read_frame(path, long_side).pixels), long_side)
 
     paths = list(dict.fromkeys(path for scene in scenes for path in scene.paths))
-    paths = paths[: _CACHE_BYTES // (3 * long_side**2)]
-    cache = dict(zip(paths, map_on_cores(read, paths), strict=True))
+    cache, room = {}, _CACHE_BYTES
+    for path, pixels in zip(paths, map_on_cores(read, paths), strict=True):
+        if (room := room - pixels.nbytes) < 0:
+            break
+        cache[path] = pixels
     return lambda path: cache[path] if path in cache else read(path)
 
 
