@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 # A fixed shape runs a fifth faster, but takes time and memory to compile. Cameras have few.
 _FIXED_SHAPES = 4
+_EXAMPLE_SHAPE = (1, 128, 128, 3)
 _OPTIONS = {
     "NUM_STREAMS": 1,
     "INFERENCE_NUM_THREADS": 1,
@@ -49,7 +50,6 @@ class Blueprint:
     build: Callable[[], tuple["nn.Module", Facts]]  # facts are kept beside the export
     half: bool  # whether half precision is enough on CUDA
     scalars: int = 0  # how many numbers it takes after the pixels
-    side: int = 128  # of the frame that it is traced with
 
 
 class Network(Protocol):
@@ -174,7 +174,7 @@ def _export(blueprint: Blueprint, target: Path) -> Facts:
     openvino = import_openvino()
     module, facts = blueprint.build()
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        pixels = torch.zeros((1, blueprint.side, blueprint.side, 3), dtype=torch.uint8)
+        pixels = torch.zeros(_EXAMPLE_SHAPE, dtype=torch.uint8)
         example = (pixels, *torch.zeros(blueprint.scalars))
         traced = torch.jit.trace(module.eval(), example, check_trace=False)
         model = openvino.convert_model(traced, example_input=example)

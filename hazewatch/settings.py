@@ -127,10 +127,6 @@ class TrainingSet:
     transplant: float = option(
         0.0, "The share of pairs whose haze goes on another scene.", ge=0, le=1
     )
-    patchwork: float = option(0.0, "The share of pairs that are patched from two.", ge=0, le=1)
-    overshoot: float = option(
-        0.0, "How much more contrast than the clear images' to aim for.", ge=-1, le=1
-    )
     scarce: bool = option(False, "A few dozen pairs: zoom, turn and relight them harder.")
     dusk: float = option(0.0, "The share of pairs seen in dim, coloured light.", ge=0, le=1)
     road: bool = option(False, "Labelled clear roads: fog them by distance, and light the lamps.")
@@ -165,19 +161,10 @@ class TrainSettings(NetworkSettings):
     preset: Preset = option("fast", "The generator's form, unless --start sets it.")
     width: int = option(16, "Channels of the first layer, unless --start sets it.", ge=2, le=256)
     texture: bool = option(False, "Also judge haze by fine texture, unless --start sets it.")
-    samples: int = option(
-        128,
-        "Rows and columns that it looks at, unless --start sets it.",
-        ge=128,
-        le=256,
-        multiple_of=128,
-    )
     steps: int = option(2000, "How many steps to train for.", ge=1)
     minutes: float | None = option(None, "Train for this long instead.", gt=0)
     batch: int = option(16, "Images in a step.", ge=1)
-    size: int | None = option(
-        None, "Side of the training crops. Default: --samples.", ge=64, multiple_of=4
-    )
+    size: int = option(128, "Side of the training crops.", ge=64, multiple_of=4)
     learning_rate: float | None = option(None, "Default: 0.002, or 0.0004 with --start.", gt=0)
     dropout: float = option(
         0.0, "Keeps a few dozen scenes from being learnt by heart.", ge=0, le=0.9
@@ -193,10 +180,6 @@ class TrainSettings(NetworkSettings):
     validate_every: int = option(250, "Steps between validations and checkpoints.", ge=1)
     sets: tuple[TrainingSet, ...] = ()  # these two come from a settings file or from Python
     losses: LossWeights = LossWeights()
-
-    @property
-    def crop_side(self) -> int:
-        return self.size or self.samples
 
     def gives_pairs(self, images: TrainingSet) -> bool:
         """With `contrast`, real fog is its own target."""

@@ -10,11 +10,8 @@ from numpy.typing import NDArray
 from hazewatch.dehazing.blending import ROWS, blend
 from hazewatch.frames.pixels import THUMBNAIL_SIDE, Pixels
 
-
-def sampled(samples: int) -> slice:
-    """The rows, and the columns, of a thumbnail that a correction is predicted from."""
-    step = THUMBNAIL_SIDE // samples
-    return slice(step // 2, None, step)
+SAMPLED_SIDE = 128  # the fast generator predicts a correction from this many rows and columns
+SAMPLES = slice(1, None, THUMBNAIL_SIDE // SAMPLED_SIDE)  # which ones, of a thumbnail's
 
 
 class Window(NamedTuple):

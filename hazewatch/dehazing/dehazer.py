@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from hazewatch.dehazing import classic
-from hazewatch.dehazing.correction import Correction, Window, sampled
+from hazewatch.dehazing.correction import SAMPLES, Correction, Window
 from hazewatch.dehazing.haze_cues import is_monochrome
 from hazewatch.dehazing.haze_index import judge_haze
 from hazewatch.dehazing.weights import Weights, open_weights
@@ -84,14 +84,14 @@ class _Baseline(Dehazer):
 
 class _Fast(Dehazer):
     def __init__(self, weights: Weights, device: Device) -> None:
-        self._on_luma, self._sampled = weights.preset == "luma", sampled(weights.samples)
+        self._on_luma = weights.preset == "luma"
         self._network = _open_generator(weights, device)
 
     def plan(self, thumbnails: Sequence[Thumbnail]) -> list[Plan]:
         hazes = [judge_haze(thumbnail) for thumbnail in thumbnails]
         plans = [Plan(haze.index, haze.strength) for haze in hazes]
         if hazy := [number for number, haze in enumerate(hazes) if haze.strength]:
-            samples = [thumbnails[number][self._sampled, self._sampled] for number in hazy]
+            samples = [thumbnails[number][SAMPLES, SAMPLES] for number in hazy]
             outputs = self._network(np.stack(samples))
             for number, fields in zip(hazy, outputs, strict=True):
                 haze = hazes[number]
@@ -142,6 +142,4 @@ def _open_generator(weights: Weights, device: Device) -> Network:
         return Inference(weights.load()), {}
 
     code = (Path(__file__).with_name("generator.py"),)
-    return open_network(
-        Blueprint(weights.path, code, build, half=False, side=weights.samples), device
-    )
+    return open_network(Blueprint(weights.path, code, build, half=False), device)

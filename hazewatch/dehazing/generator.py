@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hazewatch.dehazing.correction import sampled
+from hazewatch.dehazing.correction import SAMPLED_SIDE, SAMPLES
 from hazewatch.frames.pixels import THUMBNAIL_SIDE
 
 MAX_LOG_GAIN = 2.3  # a gain of 10: beyond it there is only noise left to amplify
@@ -98,9 +98,9 @@ class Generator(nn.Module):
     `fast` with a gain that spares the colours.
     """
 
-    def __init__(self, preset: str, width: int, texture: bool = False, samples: int = 128) -> None:
+    def __init__(self, preset: str, width: int, texture: bool = False) -> None:
         super().__init__()
-        self.preset, self.width, self.texture, self.samples = preset, width, texture, samples
+        self.preset, self.width, self.texture = preset, width, texture
         self.on_luma = preset == "luma"
         self.dropout = 0.0  # in training, around the global context
         fast, cues = preset != "paper", _CUES + texture * _TEXTURE_CUES
@@ -123,12 +123,11 @@ class Generator(nn.Module):
         return hazy + self.decoder(self.encode(padded))[..., :height, :width]
 
     def encode(self, image: Tensor) -> list[Tensor]:
-        fast = self.preset != "paper"
-        return self.encoder(_cues(image, self.texture, self.samples) if fast else 2 * image - 1)
+        return self.encoder(2 * image - 1 if self.preset == "paper" else _cues(image, self.texture))
 
     def fields(self, hazy: Tensor) -> Tensor:
         """Three gains and three offsets, on a 32×32 grid."""
-        cues = _cues(hazy, self.texture, self.samples)
+        cues = _cues(hazy, self.texture)
         colour = cues[:, :3] / 4 + 0.5
         if self.on_luma:
             colour = _luma(colour)
@@ -167,15 +166,14 @@ def _luma(image: Tensor) -> Tensor:
     return 0.299 * image[:, :1] + 0.587 * image[:, 1:2] + 0.114 * image[:, 2:]
 
 
-def _cues(image: Tensor, texture: bool, samples: int) -> Tensor:
+def _cues(image: Tensor, texture: bool) -> Tensor:
     """What the fast encoder sees of each cell."""
-    if image.shape[2:] != (samples, samples):
-        thumbnail = F.interpolate(image, THUMBNAIL_SIDE, mode="bilinear")
-        image = thumbnail[..., sampled(samples), sampled(samples)]
+    if image.shape[2:] != (SAMPLED_SIDE, SAMPLED_SIDE):
+        image = F.interpolate(image, THUMBNAIL_SIDE, mode="bilinear")[..., SAMPLES, SAMPLES]
     colour, darkest = _by_cell(torch.mean, image), _by_cell(torch.amin, image)
     centred = colour - colour.mean((2, 3), keepdim=True)
     grey = (image[:, :1] + image[:, 1:2] + image[:, 2:]) / 3
-    level = colour.mean(1, keepdim=True).repeat_interleave(samples // _CELLS, dim=3)
+    level = colour.mean(1, keepdim=True).repeat_interleave(SAMPLED_SIDE // _CELLS, dim=3)
     deviation = (grey.unflatten(2, (_CELLS, -1)) - level.unsqueeze(3)).abs().flatten(2, 3)
     height = torch.linspace(-1, 1, _CELLS, device=image.device)[:, None]
     cues = [

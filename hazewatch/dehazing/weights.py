@@ -14,7 +14,7 @@ from hazewatch.settings import SHIPPED_WEIGHTS
 if TYPE_CHECKING:
     from hazewatch.dehazing.generator import Generator
 
-FORMAT_VERSION = 2  # format 1 has no `samples`
+FORMAT_VERSION = 1
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -24,14 +24,13 @@ class Weights:
     preset: str
     width: int
     texture: bool
-    samples: int
 
     def load(self) -> "Generator":
         from safetensors.torch import load_file
 
         from hazewatch.dehazing.generator import Generator
 
-        generator = Generator(self.preset, self.width, self.texture, self.samples)
+        generator = Generator(self.preset, self.width, self.texture)
         try:
             generator.load_state_dict(load_file(self.path))
         except RuntimeError as error:
@@ -57,14 +56,13 @@ def open_weights(name: str) -> Weights:
         raise HazewatchError(f"{path}: not a weights file from hazewatch train") from error
     if header["format"] > FORMAT_VERSION:
         raise HazewatchError(f"{path}: written by a newer hazewatch; upgrade to open it")
-    texture, samples = header.get("texture", False), header.get("samples", 128)
-    return Weights(path, header["preset"], header["width"], texture, samples)
+    return Weights(path, header["preset"], header["width"], header.get("texture", False))
 
 
 def save_weights(generator: "Generator", path: Path) -> None:
     from safetensors.torch import save
 
     header = {"format": FORMAT_VERSION}
-    header |= {key: getattr(generator, key) for key in ("preset", "width", "texture", "samples")}
+    header |= {key: getattr(generator, key) for key in ("preset", "width", "texture")}
     tensors = {name: tensor.cpu().contiguous() for name, tensor in generator.state_dict().items()}
     write_whole(path, save(tensors, {"hazewatch": json.dumps(header)}))

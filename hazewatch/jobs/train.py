@@ -61,9 +61,9 @@ def run(settings: TrainSettings, watcher: Watcher) -> Summary:
         fingerprints = {"start": sha256(start.path)} if start else {}
         fingerprints |= {"detector": detector_fingerprint(detector)} if detector else {}
         torch.manual_seed(settings.seed)
-        shape = settings.preset, settings.width, settings.texture, settings.samples
-        generator = start.load() if start else Generator(*shape)
-        settings = dataclasses.replace(settings, samples=generator.samples)
+        generator = (
+            start.load() if start else Generator(settings.preset, settings.width, settings.texture)
+        )
 
         def on_step(history: History, done: float, losses: dict[str, float]) -> None:
             detail = " ".join(f"{name[:6]} {value:.3f}" for name, value in losses.items())

@@ -52,18 +52,6 @@ def around_an_object(
     return parts, Labels(boxes[kept], classes, labels.ignored[kept], relative=True)
 
 
-def patched_together(first: list[Pixels], second: list[Pixels], random: Random) -> list[Pixels]:
-    """Two pairs as one, in soft patches, so that knowing the scene does not give its haze away."""
-    share = (3 * cv2.resize(clouds(random), first[0].shape[1::-1]) + 0.5).clip(0, 1)
-    return [cv2.blendLinear(*both, share, 1 - share) for both in zip(first, second, strict=True)]
-
-
-def stretched(image: Pixels, gain: float) -> Pixels:
-    """The image with `gain` times its contrast, around the same mean level."""
-    level = np.mean(cv2.mean(image)[:3])
-    return cv2.addWeighted(image, gain, image, 0, float((1 - gain) * level))
-
-
 def at_dusk(images: list[Pixels], random: Random) -> list[Pixels]:
     """The images in the same dim light: mostly that of the blue hour, else of street lamps."""
     tint = np.array([0.15, 0.55, 1] if random.random() < 0.7 else [1, 0.75, 0.35])

@@ -75,7 +75,7 @@ class Batches:
         self.unpaired = [each for each in datasets if not each.settings.clear]
         self.labelled = [each for each in datasets if each.classes and settings.detector]
         smallest_first = sorted((each.training for each in datasets), key=len)
-        long_side = max(settings.detector_size, 3 * settings.crop_side)
+        long_side = max(settings.detector_size, 3 * settings.size)
         self.load = cached_loader(chain.from_iterable(smallest_first), long_side)
         self.pairs = Pairs(self.paired, self.load, settings)
 

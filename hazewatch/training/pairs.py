@@ -26,13 +26,7 @@ class Pairs:
     def draw(self, dataset: Dataset, scene: Scene, random: Random, vary: bool) -> list[Pixels]:
         options = dataset.settings
         if scene.hazy:
-            pair = self._real_pair(dataset, scene, random, vary)
-            if vary and options.patchwork and random.random() < options.patchwork:
-                other = self._real_pair(*choose([dataset], 1, random)[0], random, vary)
-                pair = augmentation.patched_together(pair, other, random)
-            hazy, clear = pair
-            if vary and options.overshoot:
-                clear = augmentation.stretched(clear, 1 + options.overshoot)
+            hazy, clear = self._real_pair(dataset, scene, random, vary)
         elif options.road and scene.clear and scene.labels and scene.labels.classes:
             hazy, clear = self._road_pair(self.load(scene.clear), scene.labels, random)
         else:
@@ -54,7 +48,7 @@ class Pairs:
         if vary and random.random() < dataset.settings.transplant:
             crops = self._transplanted(dataset, crops, random)
         # Scaling the veil gives the same scene under thinner or thicker haze.
-        veil = random.uniform(0.9, 1.15) if vary else 1
+        veil = random.uniform(0.8, 1.2) if vary else 1
         return [cv2.addWeighted(crops[0], veil, crops[1], 1 - veil, 0), crops[1]]
 
     def _clear_scene(self, dataset: Dataset, scene: Scene, random: Random, vary: bool) -> Pixels:
@@ -67,7 +61,7 @@ class Pairs:
 
     def _road_pair(self, clear: Pixels, labels: Labels, random: Random) -> list[Pixels]:
         [clear], labels = augmentation.around_an_object([clear], labels, random)
-        clear = cv2.resize(clear, [self.settings.crop_side] * 2)
+        clear = cv2.resize(clear, [self.settings.size] * 2)
         if labels.classes and random.random() < 0.8:
             return self._veiled(clear, draw_road_fog(random, labels))
         return self._veiled(clear, draw_haze(random, self.settings.haze))
@@ -78,7 +72,7 @@ class Pairs:
     def crops(self, dataset: Dataset, scene: Scene, random: Random, vary: bool) -> list[Pixels]:
         """The scene's images, squeezed square."""
         images = [self.load(path) for path in scene.paths]
-        size, upright = self.settings.crop_side, self.settings.haze == "ground"
+        size, upright = self.settings.size, self.settings.haze == "ground"
         if not vary:
             return [cv2.resize(each, (size, size)) for each in images]
         return augmentation.vary(images, size, random, upright, dataset.settings.scarce)

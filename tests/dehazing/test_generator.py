@@ -52,25 +52,11 @@ def test_an_untrained_generator_is_the_identity_at_any_size(preset):
 
 
 def test_weights_carry_their_architecture(tmp_path):
-    generator = Generator("luma", 6, texture=True, samples=256)
+    generator = Generator("luma", 6, texture=True)
     save_weights(generator, tmp_path / "a.safetensors")
     loaded = open_weights("a.safetensors").load()
-    assert (loaded.preset, loaded.width, loaded.texture, loaded.samples) == ("luma", 6, True, 256)
+    assert (loaded.preset, loaded.width, loaded.texture) == ("luma", 6, True)
     assert all(map(torch.equal, loaded.parameters(), generator.parameters()))
-
-
-def test_weights_of_format_1_look_at_128_rows():
-    header = json.dumps({"format": 1, "preset": "fast", "width": 4})
-    save_file(Generator("fast", 4).state_dict(), "old", {"hazewatch": header})
-    assert open_weights("old").load().samples == 128
-
-
-@pytest.mark.parametrize(("samples", "notices"), [(128, False), (256, True)])
-def test_only_full_sampling_sees_every_row_of_a_thumbnail(samples, notices):
-    generator, plain = Generator("fast", 4, samples=samples), torch.full((1, 3, 256, 256), 0.5)
-    striped = plain.clone()
-    striped[:, :, ::2] = 1
-    assert torch.equal(generator.encode(plain)[0], generator.encode(striped)[0]) != notices
 
 
 def test_foreign_and_future_weights_are_named(tmp_path):

@@ -5,14 +5,7 @@ from hypothesis import strategies as st
 from samples import hazed, scene, street
 
 from hazewatch.scoring.labels.types import Labels
-from hazewatch.training.augmentation import (
-    around_an_object,
-    at_dusk,
-    drifted,
-    measure_haze,
-    patched_together,
-    stretched,
-)
+from hazewatch.training.augmentation import around_an_object, at_dusk, drifted, measure_haze
 from hazewatch.training.contrast import with_even_contrast
 from hazewatch.training.roads import draw_road_fog
 
@@ -67,19 +60,3 @@ def test_even_contrast_amplifies_faint_detail_but_not_colour():
     assert even.std() > 2.5 * faint.std()
     spread = np.ptp(even, axis=2).mean()
     assert spread == pytest.approx(np.ptp(faint, axis=2).mean(), abs=1)
-
-
-@given(randoms)
-def test_a_patchwork_takes_the_same_patches_from_both_sides_of_a_pair(random):
-    first, second = ([hazed(scene(seed), 0.4), scene(seed)] for seed in (0, 1))
-    hazy, clear = patched_together(first, second, random)
-    assert np.abs(hazy - hazed(clear, 0.4).astype(int)).max() <= 2
-    assert all((clear != each[1]).any() for each in (first, second))
-
-
-@given(st.integers(0, 99), st.floats(0.5, 1.5))
-def test_stretching_scales_contrast_and_keeps_the_level(seed, gain):
-    before = scene(seed) // 3 + 80
-    after = stretched(before, gain)
-    assert after.mean() == pytest.approx(before.mean(), abs=0.5)
-    assert after.std() == pytest.approx(gain * before.std(), abs=0.5)

@@ -9,10 +9,6 @@ from samples import COMMAND, hazed, put, rows, save, scene, write_voc
 import hazewatch
 from hazewatch.dehazing.weights import open_weights
 from hazewatch.errors import HazewatchError
-from hazewatch.frames.decoding import read_frame
-from hazewatch.settings import TrainingSet, TrainSettings
-from hazewatch.training.batches import Batches
-from hazewatch.training.datasets import open_dataset
 from hazewatch.training.losses import VggFeatures
 
 SMALL = """[train]
@@ -107,27 +103,6 @@ def test_a_checkpoint_from_before_a_setting_existed_still_resumes(tmp_path):
     del state["recipe"]["sets.dusk"]
     torch.save(state, "out/checkpoint.pt")
     assert run(0).totals["steps"] == 1
-
-
-def test_patchwork_and_overshoot_change_what_is_trained_on_but_not_what_is_held_back(tmp_path):
-    def batches(**options):
-        images = TrainingSet(hazy=tmp_path / "hazy", clear=tmp_path / "clear", **options)
-        return Batches([open_dataset(images, tmp_path / "out", [])], TrainSettings(batch=2))
-
-    plain, patched, bold = batches(), batches(patchwork=1), batches(overshoot=0.3)
-    assert not torch.equal(patched.draw(0).hazy, plain.draw(0).hazy)
-    assert torch.equal(bold.draw(0).hazy, plain.draw(0).hazy)
-    assert bold.draw(0).clear.float().std() > 1.1 * plain.draw(0).clear.float().std()
-    expected, *others = (each.held_back(torch.device("cpu"))[0] for each in (plain, patched, bold))
-    assert all(all(map(torch.equal, expected, each)) for each in others)
-
-
-def test_crops_are_as_large_as_the_starting_weights_sample(tmp_path):
-    put(tmp_path / "hazewatch.toml", SMALL.replace("size = 64", ""))
-    train(out="first", steps=1, samples=256)
-    train(out="second", steps=1, start="first/dehazer.safetensors")
-    assert open_weights("second/dehazer.safetensors").samples == 256
-    assert read_frame(tmp_path / "second/samples/000001.jpg").height == 3 * 256
 
 
 def test_fine_tuning_starts_from_shipped_weights():
