@@ -9,7 +9,7 @@ from torch import Tensor, nn
 class Muon(torch.optim.Optimizer):
     """Nesterov momentum whose steps are made orthogonal (Jordan et al. 2024), at Adam's scale.
 
-    torch's own works in bf16, which takes twenty times as long on a CPU that must emulate it.
+    torch's own works in bf16, which takes about ten times as long on a CPU that must emulate it.
     """
 
     def __init__(self, matrices: list[Tensor]) -> None:
