@@ -20,8 +20,9 @@ from hazewatch.dehazing.haze_index import COEFFICIENTS, DUSK, haze_odds
 from hazewatch.frames.decoding import read_frame
 from hazewatch.frames.finding import find_images, pair_images
 from hazewatch.frames.pixels import Pixels, Thumbnail, shrink, thumbnail_of
-from hazewatch.training.augmentation import drifted, measure_haze, part_of
+from hazewatch.training.augmentation import part_of
 from hazewatch.training.synthesis import Random, add_plume, draw_atmosphere
+from hazewatch.training.transplants import drifted, measure_haze
 
 DATA = Path("data")
 REAL_PAIRS = ("o-haze", "nh-haze")

@@ -128,7 +128,8 @@ class TrainingSet:
         0.0, "The share of pairs whose haze goes on another scene.", ge=0, le=1
     )
     scarce: bool = option(False, "A few dozen pairs: zoom, turn and relight them harder.")
-    dusk: float = option(0.0, "The share of pairs seen in dim, coloured light.", ge=0, le=1)
+    wisps: bool = option(False, "Patchy haze: give it fine wisps when it is transplanted.")
+    dusk: float = option(0.0, "The share of images seen in dim, coloured light.", ge=0, le=1)
     road: bool = option(False, "Labelled clear roads: fog them by distance, and light the lamps.")
 
 
@@ -145,6 +146,7 @@ class LossWeights:
     pixel: float = option(1.0, "Match the clear image's pixels.", ge=0)
     smoothness: float = option(0.05, "Keep gain and offset smooth (not in the paper preset).", ge=0)
     exposure: float = option(0.0, "Keep real, unpaired fog from going dark or clipping.", ge=0)
+    cast: float = option(0.0, "Keep it from taking on colours that it does not have.", ge=0)
     likeness: float = option(0.0, "Match the clear frame's DETR features, on objects most.", ge=0)
     detector: float = option(0.05, "Please the frozen detector, if one is given.", ge=0)
 

@@ -6,12 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hazewatch.dehazing.correction import Correction
 from hazewatch.frames.pixels import Pixels
 from hazewatch.scoring.labels.types import Labels
-from hazewatch.training.synthesis import Random, clouds
-
-_CELLS = 32
+from hazewatch.training.synthesis import Random
 
 
 def vary(
@@ -65,32 +62,6 @@ def further_away(hazy: Pixels, random: Random) -> Pixels:
     """Real fog, made thicker with its own airlight."""
     airlight, left = np.percentile(hazy[::8, ::8], 85, axis=(0, 1)), random.uniform(0.3, 0.9)
     return cv2.transform(hazy, np.column_stack([left * np.eye(3), (1 - left) * airlight]))
-
-
-def measure_haze(hazy: Pixels, clear: Pixels) -> Correction:
-    """The haze of a real 8-bit pair, as fields that lay it over any other scene."""
-
-    def mean(image: np.ndarray) -> np.ndarray:
-        cells = cv2.resize(image, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
-        return cv2.GaussianBlur(cells, (0, 0), 1)
-
-    after, before = (each * np.float32(1 / 255) for each in (hazy, clear))
-    mean_after, mean_before = mean(after), mean(before)
-    covariance = (mean(after * before) - mean_after * mean_before).sum(axis=2)
-    variance = (mean(before * before) - mean_before**2).sum(axis=2)
-    prior = 0.002  # where the scene is flat, take the transmission of the whole frame
-    overall = covariance.sum() / (variance.sum() + prior)
-    transmission = np.dstack([((covariance + prior * overall) / (variance + prior)).clip(0, 1)] * 3)
-    return Correction(transmission, mean_after - transmission * mean_before)
-
-
-def drifted(haze: Correction, random: Random) -> Correction:
-    """Measured haze a moment later: the same airlight, but other patches."""
-    before = haze.gain.clip(0.03, 0.95)
-    airlight = cv2.GaussianBlur(haze.offset, (0, 0), 3) / cv2.GaussianBlur(1 - before, (0, 0), 3)
-    patches = random.uniform(0, 0.5) * cv2.resize(clouds(random), (_CELLS, _CELLS))
-    after = before ** np.exp(random.normal(0, 0.25) + patches, dtype=np.float32)[..., None]
-    return Correction(after, haze.offset + (before - after) * airlight)
 
 
 def part_of(image: Pixels, starts: np.ndarray, shares: np.ndarray) -> Pixels:

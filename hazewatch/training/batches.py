@@ -88,7 +88,7 @@ class Batches:
             hazy, clear = map(stacked, zip(*pairs, strict=True))
         if self.paired and self.unpaired:
             scenes = choose(self.unpaired, self.settings.critic_batch, random)
-            unpaired = stacked([self.pairs.crops(*each, random, vary=True)[0] for each in scenes])
+            unpaired = stacked([self.pairs.unpaired(*each, random) for each in scenes])
         scenes = choose(self.labelled, self.settings.detector_batch, random)
         labelled = [self._labelled(each, scene, random) for each, scene in scenes if scene.labels]
         twins = self._twins(random) if self.paired and self.settings.losses.likeness else None

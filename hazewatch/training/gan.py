@@ -101,6 +101,8 @@ class Gan:
             terms["pixel"] = losses.pixel_loss(dehazed, batch.clear)
         if weights.exposure and batch.unpaired is not None:
             terms["exposure"] = losses.exposure_loss(unpaired, batch.unpaired)
+        if weights.cast and batch.unpaired is not None:
+            terms["cast"] = losses.cast_loss(unpaired, batch.unpaired)
 
         # VGG costs twenty times what the fast generator does, so the critics see a sample.
         count, side = self.settings.critic_batch, min(self.settings.critic_size, hazy.shape[2])

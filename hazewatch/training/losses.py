@@ -1,4 +1,4 @@
-"""The paper's four losses, and three more."""
+"""The paper's four losses, and those added to them."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,8 @@ from hazewatch.errors import HazewatchError
 
 VGG = "vgg16.tv_in1k"
 _VGG_LAYERS = (3, 8, 15)  # relu1_2, relu2_2, relu3_3
+_MAX_DEEPENING = 2.5  # times a region's own colour, which haze dilutes
+_UNSEEN_CAST = 0.01
 
 Maps = Sequence[Tensor]
 
@@ -94,3 +96,17 @@ def exposure_loss(dehazed: Tensor, hazy: Tensor) -> Tensor:
     """For real fog with no clear twin: how far regions fall under half their level, or clip."""
     darkening = F.adaptive_avg_pool2d(0.5 * hazy - dehazed, 8).relu().mean()
     return darkening + (dehazed - dehazed.clamp(0, 1)).abs().mean()
+
+
+def cast_loss(dehazed: Tensor, hazy: Tensor) -> Tensor:
+    """For real fog with no clear twin: how far each region's colour is from its own, deepened.
+
+    Fogged photos of sunny days would otherwise teach that there is blue sky behind any grey.
+    """
+    regions = (F.adaptive_avg_pool2d(image, 8) for image in (dehazed, hazy))
+    after, before = (each - each.mean(1, keepdim=True) for each in regions)
+    deepening = (after * before).sum(1, keepdim=True) / (
+        before.square().sum(1, keepdim=True) + 1e-8
+    )
+    foreign = after - deepening.detach().clamp(0, _MAX_DEEPENING) * before
+    return (foreign.norm(dim=1) - _UNSEEN_CAST).relu().mean()

@@ -13,6 +13,7 @@ from hazewatch.training.contrast import with_even_contrast
 from hazewatch.training.datasets import Dataset, Loader, Scene, choose
 from hazewatch.training.roads import draw_road_fog
 from hazewatch.training.synthesis import Atmosphere, Random, add_plume, draw_haze
+from hazewatch.training.transplants import drifted, measure_haze, with_wisps
 
 _LEVELS = np.linspace(0, 1, 256)
 
@@ -38,10 +39,19 @@ class Pairs:
             hazy, clear = augmentation.at_dusk([hazy, clear], random)
         return [hazy, with_even_contrast(clear) if self.settings.contrast else clear]
 
+    def unpaired(self, dataset: Dataset, scene: Scene, random: Random) -> Pixels:
+        """Real fog with no clear twin."""
+        [fog] = self._crops(dataset, scene, random, vary=True)
+        if random.random() < 0.3:
+            fog = augmentation.further_away(fog, random)
+        if random.random() < dataset.settings.dusk:
+            [fog] = augmentation.at_dusk([fog], random)
+        return fog
+
     def _real_pair(
         self, dataset: Dataset, scene: Scene, random: Random, vary: bool
     ) -> list[Pixels]:
-        crops = self.crops(dataset, scene, random, vary)
+        crops = self._crops(dataset, scene, random, vary)
         if not scene.clear:
             [fog], thicker = crops, vary and random.random() < 0.5
             return [augmentation.further_away(fog, random) if thicker else fog, fog]
@@ -52,7 +62,7 @@ class Pairs:
         return [cv2.addWeighted(crops[0], veil, crops[1], 1 - veil, 0), crops[1]]
 
     def _clear_scene(self, dataset: Dataset, scene: Scene, random: Random, vary: bool) -> Pixels:
-        [clear] = self.crops(dataset, scene, random, vary)
+        [clear] = self._crops(dataset, scene, random, vary)
         if vary:
             curve = 255 * _LEVELS ** random.uniform(0.8, 1.25)
             clear = cv2.LUT(clear, curve.round().astype(np.uint8))
@@ -69,7 +79,7 @@ class Pairs:
     def _veiled(self, clear: Pixels, haze: Atmosphere) -> list[Pixels]:
         return [haze.veil(clear), haze.veil(clear, self.settings.max_gain)]
 
-    def crops(self, dataset: Dataset, scene: Scene, random: Random, vary: bool) -> list[Pixels]:
+    def _crops(self, dataset: Dataset, scene: Scene, random: Random, vary: bool) -> list[Pixels]:
         """The scene's images, squeezed square."""
         images = [self.load(path) for path in scene.paths]
         size, upright = self.settings.size, self.settings.haze == "ground"
@@ -80,8 +90,12 @@ class Pairs:
     def _transplanted(self, dataset: Dataset, pair: list[Pixels], random: Random) -> list[Pixels]:
         """Another scene, under the haze of this pair."""
         scarce, donors = dataset.settings.scarce, [d for d in self.datasets if d.settings.clear]
-        if random.random() < (0.8 if scarce else 0.5):
-            donors = [each for each in donors if each.settings.scarce] if scarce else [dataset]
-        clear = self.crops(*choose(donors, 1, random)[0], random, vary=True)[-1]
-        haze = augmentation.measure_haze(*pair)
-        return [(augmentation.drifted(haze, random) if scarce else haze).apply(clear), clear]
+        if not scarce and random.random() < 0.5:  # a few dozen scenes would be learnt by heart
+            donors = [dataset]
+        clear = self._crops(*choose(donors, 1, random)[0], random, vary=True)[-1]
+        haze = measure_haze(*pair)
+        if scarce:
+            haze = drifted(haze, random)
+        if dataset.settings.wisps:
+            haze = with_wisps(haze, random)
+        return [haze.apply(clear), clear]

@@ -119,9 +119,14 @@ def _distance(random: Random) -> Floats:
 
 def clouds(random: Random) -> Floats:
     """Smooth noise with a deviation of about 1, weaker at each finer scale."""
-    octaves = [
-        weight * cv2.resize(noise, (_GRID, _GRID), interpolation=cv2.INTER_CUBIC)
-        for cells, weight in ((3, 0.9), (6, 0.45), (12, 0.15))
+    return layered_noise(random, _GRID, {3: 0.9, 6: 0.45, 12: 0.15})
+
+
+def layered_noise(random: Random, side: int, weights: dict[int, float]) -> Floats:
+    """A weighted sum of layers, each of so many random cells across."""
+    layers = [
+        weight * cv2.resize(noise, (side, side), interpolation=cv2.INTER_CUBIC)
+        for cells, weight in weights.items()
         for noise in [random.standard_normal((cells, cells), np.float32)]
     ]
-    return np.sum(octaves, axis=0)
+    return np.sum(layers, axis=0)

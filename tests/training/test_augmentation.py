@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from samples import hazed, scene, street
 
 from hazewatch.scoring.labels.types import Labels
-from hazewatch.training.augmentation import around_an_object, at_dusk, drifted, measure_haze
+from hazewatch.training.augmentation import around_an_object, at_dusk
 from hazewatch.training.contrast import with_even_contrast
 from hazewatch.training.roads import draw_road_fog
 
@@ -14,18 +14,6 @@ randoms = st.integers(0, 10_000).map(np.random.default_rng)
 
 def cars(*boxes):
     return Labels(np.array(boxes), ("car",) * len(boxes), np.zeros(len(boxes), bool), relative=True)
-
-
-def test_measured_haze_lays_itself_over_another_scene():
-    haze = measure_haze(hazed(scene(0), 0.4), scene(0))
-    assert np.abs(haze.apply(scene(1)) - hazed(scene(1), 0.4).astype(int)).mean() < 2
-
-
-@given(randoms)
-def test_drifting_changes_the_thickness_and_not_the_airlight(random):
-    haze = drifted(measure_haze(hazed(scene(), 0.4), scene()), random)
-    assert haze.gain.std() > 0 and abs(haze.gain - 0.4).max() > 0.001
-    assert np.abs(haze.apply(np.full((32, 32, 3), 205, np.uint8)) - 205.0).max() < 4
 
 
 @given(randoms)

@@ -70,3 +70,20 @@ def test_exposure_counts_only_darkening_past_half_and_clipping():
         losses.exposure_loss(torch.full_like(hazy, level), hazy) for level in (0.4, 0.2, 1.25)
     ]
     assert values == pytest.approx([0, 0.1, 0.25], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("hazy", "dehazed", "foreign"),
+    [
+        ((0.6, 0.6, 0.6), (0.2, 0.2, 0.2), 0),  # grey, darker
+        ((0.62, 0.6, 0.58), (0.44, 0.4, 0.36), 0),  # orange, twice as deep
+        ((0.62, 0.6, 0.58), (0.4, 0.4, 0.4), 0),  # orange, made grey
+        ((0.6, 0.6, 0.6), (0.3, 0.4, 0.5), 0.1),  # grey, made blue
+        ((0.62, 0.6, 0.58), (0.3, 0.4, 0.5), 0.1),  # orange, made blue
+        ((0.62, 0.6, 0.58), (0.55, 0.4, 0.25), 0.1),  # orange, far too deep
+    ],
+)
+def test_cast_counts_only_colour_that_the_fog_did_not_have(hazy, dehazed, foreign):
+    hazy, dehazed = (torch.tensor(x).view(1, 3, 1, 1).expand(1, 3, 16, 16) for x in (hazy, dehazed))
+    expected = max(foreign * 2**0.5 - 0.01, 0)
+    assert losses.cast_loss(dehazed, hazy).item() == pytest.approx(expected, abs=1e-5)
