@@ -38,7 +38,7 @@ def test_smoke_under_a_clear_sky_is_not_taken_for_haze(data):
     assert len(frames) == 62 and not frames.dehazed.any()
 
 
-@pytest.mark.parametrize(("name", "decibels"), [("sots", 28), ("o-haze", 20)])
+@pytest.mark.parametrize(("name", "decibels"), [("sots", 28), ("o-haze", 20), ("nh-haze", 16)])
 def test_view_weights_restore_pictures(data, name, decibels):
     summary = hazewatch.evaluate(data / name / "val/hazy", data / name / "val/clear")
     assert summary.rows[1]["psnr"] >= decibels
