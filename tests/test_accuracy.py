@@ -1,11 +1,14 @@
 """The shipped weights and the fast runtime, on the public sets."""
 
 import cv2
+import numpy as np
 import pytest
 from samples import found
 
 import hazewatch
+from hazewatch.dehazing.dehazer import open_dehazer
 from hazewatch.detection.yolo_network import load_yolo
+from hazewatch.frames.decoding import read_frame
 from hazewatch.scoring.average_precision import match
 from hazewatch.scoring.labels.locating import read_labels
 
@@ -42,6 +45,18 @@ def test_smoke_under_a_clear_sky_is_not_taken_for_haze(data):
 def test_view_weights_restore_pictures(data, name, decibels):
     summary = hazewatch.evaluate(data / name / "val/hazy", data / name / "val/clear")
     assert summary.rows[1]["psnr"] >= decibels
+
+
+def test_view_weights_leave_grey_fog_grey(data):
+    dehazer, casts = open_dehazer("view"), []
+    for path in (data / "fog-people/choose/images").iterdir():
+        hazy = read_frame(path).pixels
+        before, after = (
+            np.ptp(cv2.resize(pixels, (8, 8), interpolation=cv2.INTER_AREA), axis=2)
+            for pixels in (hazy, dehazer(hazy))
+        )
+        casts.extend(after[before <= 8])
+    assert len(casts) > 1000 and max(casts) < 40
 
 
 def test_aerial_weights_restore_pictures(data):
