@@ -146,7 +146,7 @@ class LossWeights:
     pixel: float = option(1.0, "Match the clear image's pixels.", ge=0)
     smoothness: float = option(0.05, "Keep gain and offset smooth (not in the paper preset).", ge=0)
     exposure: float = option(0.0, "Keep real, unpaired fog from going dark or clipping.", ge=0)
-    cast: float = option(0.0, "Keep it from taking on colours that it does not have.", ge=0)
+    cast: float = option(0.0, "Keep real, unpaired fog from taking on new colours.", ge=0)
     likeness: float = option(0.0, "Match the clear frame's DETR features, on objects most.", ge=0)
     detector: float = option(0.05, "Please the frozen detector, if one is given.", ge=0)
 

@@ -105,8 +105,6 @@ def cast_loss(dehazed: Tensor, hazy: Tensor) -> Tensor:
     """
     regions = (F.adaptive_avg_pool2d(image, 8) for image in (dehazed, hazy))
     after, before = (each - each.mean(1, keepdim=True) for each in regions)
-    deepening = (after * before).sum(1, keepdim=True) / (
-        before.square().sum(1, keepdim=True) + 1e-8
-    )
-    foreign = after - deepening.detach().clamp(0, _MAX_DEEPENING) * before
+    deepening = (after * before).sum(1) / (before.square().sum(1) + 1e-8)
+    foreign = after - deepening.detach().clamp(0, _MAX_DEEPENING)[:, None] * before
     return (foreign.norm(dim=1) - _UNSEEN_CAST).relu().mean()

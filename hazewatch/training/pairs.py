@@ -1,4 +1,4 @@
-"""Square hazy crops with their targets, from each kind of set."""
+"""Square hazy crops with their targets, if any, from each kind of set."""
 
 from dataclasses import dataclass
 
@@ -90,7 +90,8 @@ class Pairs:
     def _transplanted(self, dataset: Dataset, pair: list[Pixels], random: Random) -> list[Pixels]:
         """Another scene, under the haze of this pair."""
         scarce, donors = dataset.settings.scarce, [d for d in self.datasets if d.settings.clear]
-        if not scarce and random.random() < 0.5:  # a few dozen scenes would be learnt by heart
+        # A scarce set always borrows from all, or its own few scenes would be learnt by heart.
+        if not scarce and random.random() < 0.5:
             donors = [dataset]
         clear = self._crops(*choose(donors, 1, random)[0], random, vary=True)[-1]
         haze = measure_haze(*pair)
