@@ -9,6 +9,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from hypothesis import strategies as st
 from PIL import Image
 
 from hazewatch.detection.detections import Detections
@@ -17,6 +18,8 @@ ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 COMMAND = [sys.executable, "-m", "hazewatch"]
 LONG_AGO = 1_700_000_000
+
+randoms = st.integers(0, 10_000).map(np.random.default_rng)
 
 
 def scene(seed=0, width=160, height=120):

@@ -1,15 +1,12 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
-from samples import hazed, scene, street
+from samples import hazed, randoms, scene, street
 
 from hazewatch.scoring.labels.types import Labels
 from hazewatch.training.augmentation import around_an_object, at_dusk
 from hazewatch.training.contrast import with_even_contrast
 from hazewatch.training.roads import draw_road_fog
-
-randoms = st.integers(0, 10_000).map(np.random.default_rng)
 
 
 def cars(*boxes):

@@ -1,11 +1,8 @@
 import numpy as np
 from hypothesis import given
-from hypothesis import strategies as st
-from samples import hazed, scene
+from samples import hazed, randoms, scene
 
 from hazewatch.training.transplants import drifted, measure_haze, with_wisps
-
-randoms = st.integers(0, 10_000).map(np.random.default_rng)
 
 
 def test_measured_haze_lays_itself_over_another_scene():
