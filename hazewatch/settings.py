@@ -147,7 +147,7 @@ class LossWeights:
     smoothness: float = option(0.05, "Keep gain and offset smooth (not in the paper preset).", ge=0)
     exposure: float = option(0.0, "Keep real, unpaired fog from going dark or clipping.", ge=0)
     cast: float = option(0.0, "Keep real, unpaired fog from taking on new colours.", ge=0)
-    likeness: float = option(0.0, "Match the clear frame's DETR features, on objects most.", ge=0)
+    likeness: float = option(0.0, "Match the clear frame's deep features, on objects most.", ge=0)
     detector: float = option(0.05, "Please the frozen detector, if one is given.", ge=0)
 
 
@@ -175,6 +175,7 @@ class TrainSettings(NetworkSettings):
     haze: HazeMode = option("ground", "The kind of haze that is synthesized.")
     max_gain: float = option(5.0, "Synthetic haze is only to be thinned this many times.", ge=1)
     contrast: bool = option(False, "Aim for pictures with even local contrast, for detectors.")
+    refine: bool = option(False, "Keep --start as it is, and train a refiner that follows it.")
     critic_batch: int = option(2, "Images of a step that the paper's four losses see.", ge=1)
     critic_size: int = option(64, "Side of the crops that they see.", ge=64)
     detector_batch: int = option(2, "Frames in a step for the detector and likeness losses.", ge=1)
@@ -184,8 +185,8 @@ class TrainSettings(NetworkSettings):
     losses: LossWeights = LossWeights()
 
     def gives_pairs(self, images: TrainingSet) -> bool:
-        """With `contrast`, real fog is its own target."""
-        return bool(images.clear) or self.contrast
+        """With `contrast` or `refine`, real fog is its own target."""
+        return bool(images.clear) or self.contrast or self.refine
 
 
 COMMANDS: dict[str, type[Settings]] = {

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -43,6 +44,13 @@ def street(seed=0, cars=2):
 
 def hazed(pixels, transmission=0.3):
     return (pixels * transmission + 205 * (1 - transmission)).round().astype(np.uint8)
+
+
+def in_floats(function, pixels):
+    top = np.iinfo(pixels.dtype).max
+    image = torch.from_numpy(pixels.astype(np.float32) / top).permute(2, 0, 1)[None]
+    with torch.no_grad():
+        return function(image)[0].permute(1, 2, 0).clamp(0, 1).numpy() * top
 
 
 def save(path, pixels, **options):

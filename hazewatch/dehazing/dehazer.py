@@ -11,6 +11,7 @@ from hazewatch.dehazing import classic
 from hazewatch.dehazing.correction import SAMPLES, Correction, Window
 from hazewatch.dehazing.haze_cues import is_monochrome
 from hazewatch.dehazing.haze_index import judge_haze
+from hazewatch.dehazing.refinement import Refinement
 from hazewatch.dehazing.weights import Weights, open_weights
 from hazewatch.files import sha256
 from hazewatch.frames.pixels import Pixels, Thumbnail, thumbnail_of, to_8_bits
@@ -58,7 +59,9 @@ def open_dehazer(name: str, device: Device = "auto") -> Dehazer:
     if name in _BASELINES:
         return _Baseline(name)
     weights = open_weights(name)
-    return (_Paper if weights.preset == "paper" else _Fast)(weights, device)
+    if weights.preset == "paper":
+        return _Paper(weights, device)
+    return (_Refined if weights.refined else _Fast)(weights, device)
 
 
 def dehazer_fingerprint(name: str) -> str:
@@ -102,6 +105,22 @@ class _Fast(Dehazer):
         return plans
 
 
+class _Refined(_Fast):
+    """Windows are only corrected: the refiner looks at whole frames, and would leave seams."""
+
+    def __init__(self, weights: Weights, device: Device) -> None:
+        super().__init__(weights, device)
+        self._refine = Refinement(weights, device)
+
+    def apply(
+        self, plan: Plan, pixels: Pixels, window: Window | None = None, reuse: bool = False
+    ) -> Pixels:
+        corrected = super().apply(plan, pixels, window, reuse)
+        if window or not plan.correction:
+            return corrected
+        return self._refine(corrected, plan.strength)
+
+
 class _Paper(Dehazer):
     windowed = False
 
@@ -141,5 +160,5 @@ def _open_generator(weights: Weights, device: Device) -> Network:
 
         return Inference(weights.load()), {}
 
-    code = (Path(__file__).with_name("generator.py"),)
+    code = tuple(map(Path(__file__).with_name, ("generator.py", "layers.py")))
     return open_network(Blueprint(weights.path, code, build, half=False), device)

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hazewatch.dehazing.correction import SAMPLED_SIDE, SAMPLES
+from hazewatch.dehazing.layers import ResidualBlock, blur, convolution, enlarged, luma, silenced
+from hazewatch.dehazing.refiner import Refiner
 from hazewatch.frames.pixels import THUMBNAIL_SIDE
 
 MAX_LOG_GAIN = 2.3  # a gain of 10: beyond it there is only noise left to amplify
@@ -16,37 +18,14 @@ _CUES, _TEXTURE_CUES = 10, 6  # the channels that the fast encoder sees
 _FIELDS = 7  # what the fast decoder predicts: gain and shift per colour, and a local gain
 
 
-def _convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
-    layer = nn.Conv2d(inputs, outputs, kernel, stride, padding=(kernel - 1) // 2)
-    nn.init.kaiming_normal_(layer.weight, 0.2)
-    return nn.Sequential(layer, nn.LeakyReLU(0.2, inplace=True))
-
-
-def _silenced(layer: nn.Conv2d | nn.Linear) -> nn.Module:
-    """A layer that starts with no effect, so that training starts from the identity."""
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer
-
-
-class ResidualBlock(nn.Module):
-    def __init__(self, width: int, kernel: int) -> None:
-        super().__init__()
-        self.first = _convolution(width, width, kernel)
-        self.second = _silenced(nn.Conv2d(width, width, kernel, padding=kernel // 2))
-
-    def forward(self, features: Tensor) -> Tensor:
-        return features + self.second(self.first(features))
-
-
 class Encoder(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.stages = nn.ModuleList(
             [
-                _convolution(inputs, width, 7),
-                _convolution(width, 2 * width, 4, stride=2),
-                _convolution(2 * width, 4 * width, 4, stride=2),
+                convolution(inputs, width, 7),
+                convolution(width, 2 * width, 4, stride=2),
+                convolution(2 * width, 4 * width, 4, stride=2),
             ]
         )
         self.blocks = nn.Sequential(*(ResidualBlock(4 * width, 1) for _ in range(4)))
@@ -64,7 +43,7 @@ class Merge(nn.ModuleList):
     """Double the coarse maps' size by repeating them, join the skipped maps, and convolve 5×5."""
 
     def __init__(self, width: int) -> None:
-        super().__init__(_convolution(3 * width, width, 5))
+        super().__init__(convolution(3 * width, width, 5))
 
     def forward(self, coarse: Tensor, skipped: Tensor) -> Tensor:
         layer, activation = cast(tuple[nn.Conv2d, nn.Module], self)
@@ -81,7 +60,7 @@ class Decoder(nn.Module):
         self.blocks = nn.Sequential(*(ResidualBlock(4 * width, 3) for _ in range(4)))
         self.skips = nn.ModuleList([ResidualBlock(2 * width, 1), ResidualBlock(width, 1)])
         self.stages = nn.ModuleList([Merge(2 * width), Merge(width)])
-        self.last = _silenced(nn.Conv2d(width, outputs, 7, padding=3))
+        self.last = silenced(nn.Conv2d(width, outputs, 7, padding=3))
 
     def forward(self, maps: list[Tensor]) -> Tensor:
         features = self.blocks(maps[-1])
@@ -95,13 +74,14 @@ class Generator(nn.Module):
 
     `paper` draws the picture itself. `fast` runs the same encoder and decoder on a thumbnail,
     with a global-context path, and predicts the gain and offset of a Correction. `luma` is
-    `fast` with a gain that spares the colours.
+    `fast` with a gain that spares the colours. A `refiner` may follow either of those two.
     """
 
     def __init__(self, preset: str, width: int, texture: bool = False) -> None:
         super().__init__()
         self.preset, self.width, self.texture = preset, width, texture
         self.on_luma = preset == "luma"
+        self.refiner: Refiner | None = None
         self.dropout = 0.0  # in training, around the global context
         fast, cues = preset != "paper", _CUES + texture * _TEXTURE_CUES
         self.encoder = Encoder(cues if fast else 3, width)
@@ -112,15 +92,19 @@ class Generator(nn.Module):
                 nn.SiLU(),
                 nn.Linear(128, 128),
                 nn.SiLU(),
-                _silenced(nn.Linear(128, 8 * width + _FIELDS + 3)),
+                silenced(nn.Linear(128, 8 * width + _FIELDS + 3)),
             )
 
     def forward(self, hazy: Tensor) -> Tensor:
         if self.preset != "paper":
-            return apply_fields(self.fields(hazy), hazy, self.on_luma)
+            return self.finish(self.fields(hazy), hazy)
         height, width = hazy.shape[2:]
         padded = F.pad(hazy, (0, -width % 4, 0, -height % 4), mode="replicate")
         return hazy + self.decoder(self.encode(padded))[..., :height, :width]
+
+    def finish(self, fields: Tensor, hazy: Tensor) -> Tensor:
+        corrected = apply_fields(fields, hazy, self.on_luma)
+        return self.refiner(corrected.clamp(0, 1)) if self.refiner else corrected
 
     def encode(self, image: Tensor) -> list[Tensor]:
         return self.encoder(2 * image - 1 if self.preset == "paper" else _cues(image, self.texture))
@@ -130,7 +114,7 @@ class Generator(nn.Module):
         cues = _cues(hazy, self.texture)
         colour = cues[:, :3] / 4 + 0.5
         if self.on_luma:
-            colour = _luma(colour)
+            colour = luma(colour)
         *skips, deepest = self.encoder(cues)
         summary = [cues.mean((2, 3)), cues.amin((2, 3)), cues.amax((2, 3))]
         summary += [deepest.mean((2, 3)), deepest.amax((2, 3))]
@@ -144,8 +128,7 @@ class Generator(nn.Module):
         # `gain` stretches away from the airlight, as the scattering model does;
         # `local` stretches away from the surroundings, as CLAHE does.
         airlight = colour.mean((2, 3), keepdim=True) + 0.25 + 0.25 * _muted(airlight.float())
-        surroundings = _blur(F.avg_pool2d(colour, 2), 5)
-        surroundings = F.interpolate(surroundings, scale_factor=2.0, mode="bilinear")
+        surroundings = enlarged(blur(F.avg_pool2d(colour, 2), 5), 2)
         offset = (1 - gain) * airlight + shift - local * surroundings
         return torch.cat([gain + local, offset], dim=1)
 
@@ -159,11 +142,7 @@ def apply_fields(fields: Tensor, hazy: Tensor, on_luma: bool = False) -> Tensor:
     )
     with torch.autocast(hazy.device.type, enabled=False):
         gain, offset = (down.T @ each @ across for each in (fields[:, :3] - 1, fields[:, 3:]))
-    return torch.addcmul(hazy + offset, gain, _luma(hazy) if on_luma else hazy)
-
-
-def _luma(image: Tensor) -> Tensor:
-    return 0.299 * image[:, :1] + 0.587 * image[:, 1:2] + 0.114 * image[:, 2:]
+    return torch.addcmul(hazy + offset, gain, luma(hazy) if on_luma else hazy)
 
 
 def _cues(image: Tensor, texture: bool) -> Tensor:
@@ -197,10 +176,6 @@ def _by_cell(reduce: Callable[[Tensor, int], Tensor], image: Tensor) -> Tensor:
     """Whole rows first: with so few channels, that is several times faster than pooling."""
     rows = reduce(image.unflatten(2, (_CELLS, -1)), 3)
     return reduce(rows.unflatten(3, (_CELLS, -1)), 4)
-
-
-def _blur(image: Tensor, side: int) -> Tensor:
-    return F.avg_pool2d(image, side, 1, side // 2, count_include_pad=False)
 
 
 def _muted(channels: Tensor) -> Tensor:

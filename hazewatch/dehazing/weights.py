@@ -14,7 +14,7 @@ from hazewatch.settings import SHIPPED_WEIGHTS
 if TYPE_CHECKING:
     from hazewatch.dehazing.generator import Generator
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no refiner
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -24,13 +24,16 @@ class Weights:
     preset: str
     width: int
     texture: bool
+    refined: bool
 
     def load(self) -> "Generator":
         from safetensors.torch import load_file
 
         from hazewatch.dehazing.generator import Generator
+        from hazewatch.dehazing.refiner import Refiner
 
         generator = Generator(self.preset, self.width, self.texture)
+        generator.refiner = Refiner() if self.refined else None
         try:
             generator.load_state_dict(load_file(self.path))
         except RuntimeError as error:
@@ -56,13 +59,14 @@ def open_weights(name: str) -> Weights:
         raise HazewatchError(f"{path}: not a weights file from hazewatch train") from error
     if header["format"] > FORMAT_VERSION:
         raise HazewatchError(f"{path}: written by a newer hazewatch; upgrade to open it")
-    return Weights(path, header["preset"], header["width"], header.get("texture", False))
+    extras = (header.get(key, False) for key in ("texture", "refined"))
+    return Weights(path, header["preset"], header["width"], *extras)
 
 
 def save_weights(generator: "Generator", path: Path) -> None:
     from safetensors.torch import save
 
-    header = {"format": FORMAT_VERSION}
+    header = {"format": FORMAT_VERSION, "refined": bool(generator.refiner)}
     header |= {key: getattr(generator, key) for key in ("preset", "width", "texture")}
     tensors = {name: tensor.cpu().contiguous() for name, tensor in generator.state_dict().items()}
     write_whole(path, save(tensors, {"hazewatch": json.dumps(header)}))

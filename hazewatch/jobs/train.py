@@ -12,6 +12,8 @@ from torch import distributed
 
 from hazewatch.archive.folder import claimed, default_out, write_run
 from hazewatch.dehazing.generator import Generator
+from hazewatch.dehazing.refinement import STRIDE
+from hazewatch.dehazing.refiner import Refiner
 from hazewatch.dehazing.weights import open_weights
 from hazewatch.detection.loading import detector_fingerprint, locate_detector
 from hazewatch.errors import FrameError, HazewatchError, UsageError
@@ -25,6 +27,7 @@ from hazewatch.training.datasets import Dataset, open_dataset
 from hazewatch.training.detector_loss import open_detector_loss
 from hazewatch.training.gan import Gan
 from hazewatch.training.loop import History, run_training
+from hazewatch.training.refining import RefiningGan
 from hazewatch.training.site import compare_on_held_back
 from hazewatch.watching import Summary, Watcher
 
@@ -64,6 +67,8 @@ def run(settings: TrainSettings, watcher: Watcher) -> Summary:
         generator = (
             start.load() if start else Generator(settings.preset, settings.width, settings.texture)
         )
+        if settings.refine:
+            generator.refiner = generator.refiner or Refiner()
 
         def on_step(history: History, done: float, losses: dict[str, float]) -> None:
             detail = " ".join(f"{name[:6]} {value:.3f}" for name, value in losses.items())
@@ -72,7 +77,7 @@ def run(settings: TrainSettings, watcher: Watcher) -> Summary:
                 watcher.note(", ".join(f"{k} {v:.5g}" for k, v in history.rows[-1].items()))
 
         history = run_training(
-            Gan(generator, settings, device, detector_loss),
+            (RefiningGan if settings.refine else Gan)(generator, settings, device, detector_loss),
             Batches(datasets, settings),
             summary.out,
             _recipe(settings, datasets) | fingerprints,
@@ -111,7 +116,18 @@ def _completed(settings: TrainSettings, watcher: Watcher) -> TrainSettings:
             "train needs --clear DIR, or --hazy DIR with --detector: "
             "pass it, or set it in hazewatch.toml"
         )
+    if settings.refine:
+        _check_refining(settings)
     return dataclasses.replace(settings, sets=sets, start=start)
+
+
+def _check_refining(settings: TrainSettings) -> None:
+    if settings.detector or not settings.start or open_weights(settings.start).preset == "paper":
+        raise UsageError("--refine needs --start with fast or luma weights, and no --detector")
+    if settings.size % STRIDE or 2 * settings.size > settings.detector_size:
+        raise UsageError(
+            f"--refine needs a --size that is a multiple of {STRIDE}, up to half of --detector-size"
+        )
 
 
 def _recipe(settings: TrainSettings, datasets: list[Dataset]) -> dict[str, str]:

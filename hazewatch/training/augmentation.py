@@ -31,13 +31,17 @@ def vary(
 
 
 def around_an_object(
-    images: list[Pixels], labels: Labels, random: Random, largest: ArrayLike = (1, 1)
+    images: list[Pixels],
+    labels: Labels,
+    random: Random,
+    largest: ArrayLike = (1, 1),
+    most_zoom: float = 1.9,
 ) -> tuple[list[Pixels], Labels]:
     """The same part of each image, with one of the objects in it.
 
     Boxes, before and after, and the `largest` part are in shares of the width and height.
     """
-    shares = np.divide(largest, random.uniform(1, 1.9))
+    shares = np.divide(largest, random.uniform(1, most_zoom))
     centre = random.choice(labels.boxes).reshape(2, 2).mean(axis=0)
     start = (centre - shares * random.uniform(0.25, 0.75, 2)).clip(0, 1 - shares)
     whole = (labels.boxes - np.tile(start, 2)) / np.tile(shares, 2)

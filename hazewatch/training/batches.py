@@ -12,8 +12,9 @@ from hazewatch.frames.pixels import Pixels
 from hazewatch.scoring.labels.types import Labels
 from hazewatch.settings import TrainSettings
 from hazewatch.training.datasets import Dataset, Scene, cached_loader, choose
-from hazewatch.training.frames import draw_size, labelled_frame, twin_frames
+from hazewatch.training.frames import draw_size, emphasis_of, labelled_frame, twin_frames
 from hazewatch.training.pairs import Pairs
+from hazewatch.training.patches import damaged_frame, patch_corners
 from hazewatch.training.synthesis import Random
 
 _TWINS_SHAPE = (8, 5)  # between the shapes that most cameras have
@@ -31,6 +32,7 @@ class Twins:
     hazy: Tensor
     clear: Tensor
     emphasis: Tensor  # (count, rows, columns), stretched over the frames
+    corners: list[list[list[int]]] | None = None  # each frame's patches, for the refiner
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Batch:
         labelled = [replace(each, hazy=to_floats(each.hazy, device)) for each in self.labelled]
         if twins := self.twins:
             images = to_floats(twins.hazy, device), to_floats(twins.clear, device)
-            twins = Twins(*images, twins.emphasis.to(device))
+            twins = Twins(*images, twins.emphasis.to(device), twins.corners)
         return Batch(hazy, clear, unpaired, labelled, twins)
 
 
@@ -81,6 +83,8 @@ class Batches:
 
     def draw(self, step: int, rank: int = 0) -> Batch:
         random = np.random.default_rng([self.settings.seed, step, rank])
+        if self.settings.refine:
+            return Batch(None, None, None, [], self._damaged(random))
         hazy = clear = unpaired = None
         if self.paired:
             scenes = choose(self.paired, self.settings.batch, random)
@@ -99,7 +103,10 @@ class Batches:
         random, batches = np.random.default_rng(0), []
         for dataset in self.paired:
             pairs = [
-                self.pairs.draw(dataset, scene, random, vary=False) for scene in dataset.held_back
+                damaged_frame(dataset, scene, self.load, self.settings, random)[:2]
+                if self.settings.refine
+                else self.pairs.draw(dataset, scene, random, vary=False)
+                for scene in dataset.held_back
             ]
             hazy, clear = (to_floats(stacked(side), device) for side in zip(*pairs, strict=True))
             batches.append((hazy, clear))
@@ -115,4 +122,16 @@ class Batches:
             twin_frames(scene, dataset.settings.road, self.load, size, self.settings.haze, random)
             for dataset, scene in choose(self.paired, self.settings.detector_batch, random)
         ]
-        return Twins(*map(stacked, zip(*twins, strict=True)))
+        hazy, clear, emphasis = map(stacked, zip(*twins, strict=True))
+        return Twins(hazy, clear, emphasis)
+
+    def _damaged(self, random: Random) -> Twins:
+        settings, frames, corners = self.settings, [], []
+        count = -(-settings.batch // settings.detector_batch)
+        for dataset, scene in choose(self.paired, settings.detector_batch, random):
+            hazy, clear, labels = damaged_frame(dataset, scene, self.load, settings, random)
+            frames.append((hazy, clear, emphasis_of(labels)))
+            size = hazy.shape[1], hazy.shape[0]
+            corners.append(patch_corners(labels, size, settings.size, count, random).tolist())
+        hazy_frames, clear_frames, emphasis = map(stacked, zip(*frames, strict=True))
+        return Twins(hazy_frames, clear_frames, emphasis, corners)

@@ -43,14 +43,7 @@ def twin_frames(
     scene: Scene, road: bool, load: Loader, size: Size, haze: HazeMode, random: Random
 ) -> tuple[Pixels, Pixels, Floats]:
     """A hazy frame, what it should look like, and a map of how much each place counts."""
-    images, labels = [load(path) for path in scene.paths], scene.labels
-    shares = np.divide(size, images[0].shape[1::-1])
-    shares /= shares.max()
-    if labels and labels.classes:
-        images, labels = around_an_object(images, labels, random, shares)
-    else:
-        starts = random.uniform(0, 1 - shares)
-        images = [part_of(each, starts[::-1], shares[::-1]) for each in images]
+    images, labels = framed(scene, load, size, random, most_zoom=1.9)
     # A camera's faults come before its frame is reduced for the detector.
     recorded = np.multiply(size, random.uniform(1.1, 1.6)).astype(int).tolist()
     images = [cv2.resize(each, recorded) for each in images]
@@ -69,10 +62,23 @@ def twin_frames(
             hazy = degrade(hazy, random)
     hazy, clear = cv2.resize(hazy, size), cv2.resize(clear, size)
     across = np.s_[:, :: random.choice([1, -1])]
-    return hazy[across], clear[across], _emphasis(labels)[across]
+    return hazy[across], clear[across], emphasis_of(labels)[across]
 
 
-def _emphasis(labels: Labels | None) -> Floats:
+def framed(
+    scene: Scene, load: Loader, shape: Size, random: Random, most_zoom: float
+) -> tuple[list[Pixels], Labels | None]:
+    """A part of that shape of the scene's images. If it has objects, one is zoomed in on."""
+    images, labels = [load(path) for path in scene.paths], scene.labels
+    shares = np.divide(shape, images[0].shape[1::-1])
+    shares /= shares.max()
+    if labels and labels.classes:
+        return around_an_object(images, labels, random, shares, most_zoom)
+    starts = random.uniform(0, 1 - shares)
+    return [part_of(each, starts[::-1], shares[::-1]) for each in images], labels
+
+
+def emphasis_of(labels: Labels | None) -> Floats:
     """The boxes and a little around them, on a grid over the frame. Without any, it is even."""
     emphasis = np.full((_GRID, _GRID), _BACKGROUND, np.float32)
     for left, top, right, bottom in (labels.boxes * _GRID).astype(int) if labels else ():

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from hazewatch.dehazing.generator import Generator, apply_fields
+from hazewatch.dehazing.generator import Generator
+from hazewatch.dehazing.refiner import Refiner
 from hazewatch.errors import HazewatchError
 from hazewatch.settings import TrainSettings
 from hazewatch.training import losses
@@ -38,9 +39,10 @@ class Gan:
         paired = any(map(settings.gives_pairs, settings.sets))
         uses_vgg = paired and (settings.losses.perceptual or settings.losses.style)
         self.vgg = self._placed(losses.VggFeatures()) if uses_vgg else None
-        self.detr = self._placed(DetrFeatures()) if paired and settings.losses.likeness else None
+        uses_backbone = paired and settings.losses.likeness
+        self.backbone = self._placed(self._open_backbone()) if uses_backbone else None
         self.optimisers = [
-            MuonWithAdam(self.generator),
+            MuonWithAdam(self._learner),
             torch.optim.Adam(self.discriminators.parameters(), betas=(0.5, 0.99), fused=True),
         ]
         self.precision = _mixed_precision(device)
@@ -76,22 +78,28 @@ class Gan:
             raise HazewatchError(f"the {name} loss is not finite: lower --learning-rate")
         return values
 
+    @property
+    def _learner(self) -> Generator | Refiner:
+        return self.generator
+
+    def _open_backbone(self) -> nn.Module:
+        return DetrFeatures()
+
     def _generator_terms(self, batch: Batch) -> tuple[dict[str, Tensor], list[Tensor]]:
         """The losses that are switched on, and the real and fake crops that were judged."""
         weights, generator = self.settings.losses, self.generator
         terms: dict[str, Tensor] = {}
-        judged: list[Tensor] = []
         if self.detector_loss and weights.detector and batch.labelled:
             each = [self.detector_loss(generator(f.hazy).clamp(0, 1), f) for f in batch.labelled]
             terms["detector"] = torch.stack(each).mean()
         if batch.twins:
             terms["likeness"] = self._likeness(batch.twins)
         if batch.hazy is None or batch.clear is None:
-            return terms, judged
+            return terms, []
         hazy = batch.hazy if batch.unpaired is None else torch.cat([batch.hazy, batch.unpaired])
         if generator.preset != "paper":
             fields = generator.fields(hazy)
-            dehazed = apply_fields(fields, hazy, generator.on_luma)
+            dehazed = generator.finish(fields, hazy)
             if weights.smoothness:
                 terms["smoothness"] = losses.smoothness_loss(fields)
         else:
@@ -103,13 +111,19 @@ class Gan:
             terms["exposure"] = losses.exposure_loss(unpaired, batch.unpaired)
         if weights.cast and batch.unpaired is not None:
             terms["cast"] = losses.cast_loss(unpaired, batch.unpaired)
+        papers, judged = self._papers_terms(batch.hazy, dehazed, batch.clear, unpaired)
+        return terms | papers, judged
 
-        # VGG costs twenty times what the fast generator does, so the critics see a sample.
+    def _papers_terms(
+        self, hazy: Tensor, dehazed: Tensor, clear: Tensor, unpaired: Tensor
+    ) -> tuple[dict[str, Tensor], list[Tensor]]:
+        """VGG costs twenty times what the fast generator does, so these four see a sample."""
+        weights, terms, judged = self.settings.losses, {}, []
         count, side = self.settings.critic_batch, min(self.settings.critic_size, hazy.shape[2])
         top, left = torch.randint(hazy.shape[2] - side + 1, (2,)).tolist()
         fake, real, unpaired = (
             images[:count, :, top : top + side, left : left + side]
-            for images in (dehazed, batch.clear, unpaired)
+            for images in (dehazed, clear, unpaired)
         )
         if weights.adversarial:
             judged = [real, torch.cat([fake, unpaired])]
@@ -121,14 +135,14 @@ class Gan:
             if weights.style:
                 terms["style"] = losses.style_loss(fake_maps, real_maps)
         if weights.feature:
-            encoded = [generator.encode(images[:count]) for images in (batch.hazy, batch.clear)]
+            encoded = [self._learner.encode(images[:count]) for images in (hazy, clear)]
             terms["feature"] = losses.feature_loss(*encoded)
         return terms, judged
 
     def _likeness(self, twins: Twins) -> Tensor:
-        assert self.detr
+        assert self.backbone
         dehazed = self.generator(twins.hazy).clamp(0, 1)
-        return likeness_loss(self.detr(dehazed), self.detr(twins.clear), twins.emphasis)
+        return likeness_loss(self.backbone(dehazed), self.backbone(twins.clear), twins.emphasis)
 
     def _descend(self, optimiser: torch.optim.Adam, loss: Tensor, learning_rate: float) -> None:
         group = optimiser.param_groups[0]

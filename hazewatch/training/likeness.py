@@ -14,9 +14,10 @@ from torchvision.transforms import Normalize
 
 from hazewatch.detection.hub import load_hub_model
 from hazewatch.detection.loading import locate_detector
-from hazewatch.training.losses import Maps
+from hazewatch.training.losses import Maps, pretrained
 
 DETR = "facebook/detr-resnet-50"
+MOBILENET = "mobilenetv3_large_100.ra_in1k"
 
 
 class DetrFeatures(nn.Module):
@@ -35,6 +36,31 @@ class DetrFeatures(nn.Module):
     def forward(self, image: Tensor) -> list[Tensor]:
         early = self.early(self.normalise(image))
         return [early.float(), self.late(early).float()]
+
+
+class MobileFeatures(nn.Module):
+    """The same two maps of MobileNetV3, which costs a fifth as much."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        network = pretrained(MOBILENET, "likeness")
+        self.early = nn.Sequential(network.conv_stem, network.bn1, network.blocks[:3])
+        self.late = network.blocks[3:5]
+        self.normalise = Normalize(network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        early = self.early(self.normalise(image))
+        return [early.float(), self.late(early).float()]
+
+
+def distance_loss(refined: Maps, clear: Maps, emphasis: Tensor) -> Tensor:
+    """Σ ‖φ(refined) − φ(clear)‖² / 2‖φ(clear)‖² over the maps; a cosine misses faintness."""
+    total = []
+    for ours, theirs in zip(refined, clear, strict=True):
+        weights = F.adaptive_avg_pool2d(emphasis, (ours.shape[2], ours.shape[3]))
+        gaps = (ours - theirs).square().mean(1) / (2 * theirs.square().mean())
+        total.append((gaps * weights).sum() / weights.sum())
+    return torch.stack(total).sum()
 
 
 def likeness_loss(dehazed: Maps, clear: Maps, emphasis: Tensor) -> Tensor:

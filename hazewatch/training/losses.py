@@ -1,12 +1,14 @@
 """The paper's four losses, and those added to them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.transforms import Normalize
 
+from hazewatch.dehazing.layers import luma
 from hazewatch.errors import HazewatchError
 
 VGG = "vgg16.tv_in1k"
@@ -17,19 +19,23 @@ _UNSEEN_CAST = 0.01
 Maps = Sequence[Tensor]
 
 
+def pretrained(name: str, losses: str) -> Any:
+    """A timm model, which the named `losses` need."""
+    import timm
+
+    try:
+        return timm.create_model(name, pretrained=True).eval().requires_grad_(False)
+    except (OSError, RuntimeError) as error:
+        raise HazewatchError(
+            f"cannot download timm/{name}: connect once, or set {losses} to 0 under [train.losses]"
+        ) from error
+
+
 class VggFeatures(nn.Module):
     def __init__(self) -> None:
-        import timm
-
         super().__init__()
-        try:
-            vgg = timm.create_model(VGG, pretrained=True)
-        except (OSError, RuntimeError) as error:
-            raise HazewatchError(
-                f"cannot download timm/{VGG} for the perceptual and style losses: "
-                "connect once, or set both to 0 under [train.losses]"
-            ) from error
-        self.layers = vgg.features[: _VGG_LAYERS[-1] + 1].requires_grad_(False)
+        vgg = pretrained(VGG, "perceptual and style")
+        self.layers = vgg.features[: _VGG_LAYERS[-1] + 1]
         self.normalise = Normalize(vgg.pretrained_cfg["mean"], vgg.pretrained_cfg["std"])
 
     def forward(self, image: Tensor) -> list[Tensor]:
@@ -85,6 +91,13 @@ def pixel_loss(dehazed: Tensor, clear: Tensor) -> Tensor:
     """
     shown = dehazed.lerp(dehazed.clamp(0, 1), 0.8)
     return ((shown - clear).square().mean((1, 2, 3)) + 1e-8).sqrt().mean()
+
+
+def detail_loss(refined: Tensor, clear: Tensor, emphasis: Tensor) -> Tensor:
+    """The mean error of luma, by `emphasis`, apart from what is even over 16 pixels."""
+    error = luma(refined - clear)
+    even = F.interpolate(F.avg_pool2d(error, 16), error.shape[2:], mode="bilinear")
+    return ((error - even)[:, 0].abs() * emphasis).sum() / emphasis.sum()
 
 
 def smoothness_loss(fields: Tensor) -> Tensor:

@@ -92,13 +92,16 @@ def add_plume(clear: Pixels, random: Random, largest: float = 0.12) -> Pixels:
     return Correction(1 - opacity, opacity * level).apply(clear)
 
 
-def degrade(pixels: Pixels, random: Random) -> Pixels:
+def degrade(pixels: Pixels, random: Random, worst: bool = False) -> Pixels:
     """What cheap cameras add to 8-bit pixels: a soft lens, noise and hard compression."""
     if random.random() < 0.3:
-        pixels = cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.3, 0.9))
-    noise = random.standard_normal((*pixels.shape[:2], 1), np.float32) * random.uniform(0, 1.3)
-    pixels = (pixels + noise).clip(0, 255).round().astype(np.uint8)
-    return simplejpeg.decode_jpeg(encode_jpeg(pixels, int(random.integers(50, 96))))
+        pixels = cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.3, 1.3 if worst else 0.9))
+    noise = random.standard_normal((*pixels.shape[:2], 1), np.float32)
+    noise *= max(random.uniform(-0.7, 2), 0) if worst else random.uniform(0, 1.3)
+    pixels = cv2.add(pixels, cv2.merge([noise] * 3), dtype=cv2.CV_8U)
+    return simplejpeg.decode_jpeg(
+        encode_jpeg(pixels, int(random.integers(35 if worst else 50, 96)))
+    )
 
 
 @cache

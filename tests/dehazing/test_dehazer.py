@@ -6,7 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import hazed, scene
+from samples import hazed, in_floats, scene
 
 from hazewatch.dehazing.correction import Correction
 from hazewatch.dehazing.dehazer import Plan, open_dehazer
@@ -19,13 +19,6 @@ from hazewatch.scoring.quality import psnr
 from hazewatch.settings import SHIPPED_WEIGHTS
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
-
-
-def in_floats(function, pixels):
-    top = np.iinfo(pixels.dtype).max
-    image = torch.from_numpy(pixels.astype(np.float32) / top).permute(2, 0, 1)[None]
-    with torch.no_grad():
-        return function(image)[0].permute(1, 2, 0).clamp(0, 1).numpy() * top
 
 
 @given(
@@ -50,7 +43,7 @@ def test_a_correction_equals_the_float_reference_at_any_size(width, height, dtyp
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", SHIPPED_WEIGHTS)
 def test_the_fast_path_is_within_two_levels_of_the_float_network(name, device):
-    hazy = cv2.GaussianBlur(hazed(scene(width=1280, height=720)), (0, 0), 2)
+    hazy = cv2.GaussianBlur(hazed(scene(width=640, height=480)), (0, 0), 2)
     reference = in_floats(open_weights(name).load(), hazy)
     assert np.abs(open_dehazer(name, device)(hazy) - reference).mean() < 2
     assert np.abs(hazy - reference).mean() > 20

@@ -8,7 +8,7 @@ from hazewatch.scoring.labels.types import Labels
 from hazewatch.training.batches import stacked, to_floats
 from hazewatch.training.datasets import Scene, cached_loader
 from hazewatch.training.frames import twin_frames
-from hazewatch.training.likeness import DetrFeatures, likeness_loss
+from hazewatch.training.likeness import DetrFeatures, distance_loss, likeness_loss
 
 CPU = torch.device("cpu")
 
@@ -17,6 +17,12 @@ def test_places_count_by_their_emphasis():
     clear = torch.tensor([[[[1.0, 1.0]], [[0.0, 0.0]]]])
     dehazed = torch.tensor([[[[5.0, 0.0]], [[0.0, 1.0]]]])  # parallel, then at a right angle
     assert likeness_loss([dehazed], [clear], torch.tensor([[[3.0, 1.0]]])) == pytest.approx(1 / 4)
+
+
+def test_the_distance_counts_faint_features_by_their_emphasis():
+    clear, refined = torch.full((1, 4, 1, 2), 2.0), torch.tensor([2.0, 1.0]).expand(1, 4, 1, 2)
+    emphasis = torch.tensor([[[3.0, 1.0]]])
+    assert distance_loss([refined], [clear], emphasis) == pytest.approx(1 / 8 / 4)
 
 
 def test_the_folded_backbone_gives_detrs_own_maps(detr):

@@ -9,6 +9,7 @@ from samples import COMMAND, hazed, put, rows, save, scene, write_voc
 import hazewatch
 from hazewatch.dehazing.weights import open_weights
 from hazewatch.errors import HazewatchError
+from hazewatch.training.likeness import MobileFeatures
 from hazewatch.training.losses import VggFeatures
 
 SMALL = """[train]
@@ -69,6 +70,27 @@ def test_likeness_alone_teaches_dehazing(tmp_path, detr, device):
     train(hazy="hazy", out="out", steps=30, learning_rate=0.01, device=device, **options)
     history = rows(tmp_path / "out/losses.csv")
     assert float(history[-1]["likeness"]) < 0.7 * float(history[0]["likeness"])
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_refining_trains_a_refiner_and_nothing_else(tmp_path, device):
+    try:
+        MobileFeatures()
+    except HazewatchError:
+        pytest.skip("MobileNetV3 cannot be downloaded")
+    options = {"start": "view", "refine": True, "detector_size": 128, "losses": {"likeness": 1}}
+    train(out="out", steps=40, learning_rate=0.005, device=device, **options)
+    first, *_, last = rows(tmp_path / "out/losses.csv")
+    assert float(last["psnr"]) > float(first["psnr"]) + 1
+    assert all(float(last[name]) > 0 for name in ("likeness", "pixel", "adversarial", "feature"))
+    refined, view = (open_weights(name).load() for name in ("out/dehazer.safetensors", "view"))
+    assert refined.refiner and all(map(torch.equal, view.parameters(), refined.parameters()))
+
+
+@pytest.mark.parametrize("options", [{}, {"start": "view", "size": 72}])
+def test_refining_says_what_it_needs(options):
+    with pytest.raises(HazewatchError, match="--refine needs"):
+        train(refine=True, **options)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
