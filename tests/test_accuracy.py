@@ -27,7 +27,7 @@ def test_in_real_fog_raw_frames_score_as_in_stock_ultralytics_and_dehazed_higher
     raw, dehazed = (variant.mean for variant in summary.comparison.variants)
     assert raw.ap50 == pytest.approx(sum(c.precisions[0].mean() for c in theirs) / 4, abs=0.005)
     assert raw.ap50_95 == pytest.approx(sum(c.precisions.mean() for c in theirs) / 4, abs=0.005)
-    assert dehazed.ap50 > raw.ap50 + 0.06 and dehazed.ap50_95 >= 0.39
+    assert dehazed.ap50 > raw.ap50 + 0.05 and dehazed.ap50_95 >= 0.39
 
 
 def test_clear_photos_come_to_no_harm(data, yolo):

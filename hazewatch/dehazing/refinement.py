@@ -10,7 +10,7 @@ from hazewatch.frames.pixels import Pixels, fitted_size, to_8_bits
 from hazewatch.runtime import Blueprint, open_network
 from hazewatch.settings import Device
 
-SIDE = 640  # the refiner learns at YOLO's usual size, and sees no frame larger
+SIDE = 512  # the most that it sees: at 640 it finds a little more, but `detect` is a tenth slower
 STRIDE = 16  # it halves sizes four times
 
 

@@ -43,7 +43,7 @@ def test_a_correction_equals_the_float_reference_at_any_size(width, height, dtyp
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", SHIPPED_WEIGHTS)
 def test_the_fast_path_is_within_two_levels_of_the_float_network(name, device):
-    hazy = cv2.GaussianBlur(hazed(scene(width=640, height=480)), (0, 0), 2)
+    hazy = cv2.GaussianBlur(hazed(scene(width=512, height=400)), (0, 0), 2)
     reference = in_floats(open_weights(name).load(), hazy)
     assert np.abs(open_dehazer(name, device)(hazy) - reference).mean() < 2
     assert np.abs(hazy - reference).mean() > 20

@@ -49,8 +49,8 @@ def test_refinement_fades_in(refine):
 
 def test_a_detector_sees_the_same_whether_a_frame_is_reduced_before_or_after(refine):
     large = cv2.GaussianBlur(hazed(scene(width=1920, height=1080), 0.5), (0, 0), 2)
-    before = refine(cv2.resize(large, (640, 360)), 1)
-    assert cv2.absdiff(cv2.resize(refine(large, 1), (640, 360)), before).mean() < 0.5
+    before = refine(cv2.resize(large, (512, 288)), 1)
+    assert cv2.absdiff(cv2.resize(refine(large, 1), (512, 288)), before).mean() < 0.5
 
 
 def test_windows_join_without_a_seam_and_the_callers_pixels_stay():
