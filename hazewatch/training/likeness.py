@@ -20,9 +20,19 @@ DETR = "facebook/detr-resnet-50"
 MOBILENET = "mobilenetv3_large_100.ra_in1k"
 
 
-class DetrFeatures(nn.Module):
-    """The maps at an eighth and a sixteenth of the frame's size."""
+class _Features(nn.Module):
+    """A backbone's maps at an eighth and a sixteenth of the frame's size."""
 
+    normalise: nn.Module
+    early: nn.Module
+    late: nn.Module
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        early = self.early(self.normalise(image))
+        return [early.float(), self.late(early).float()]
+
+
+class DetrFeatures(_Features):
     def __init__(self) -> None:
         super().__init__()
         model, processor = load_hub_model(locate_detector(DETR))
@@ -33,13 +43,9 @@ class DetrFeatures(nn.Module):
         self.normalise = Normalize(processor.image_mean, processor.image_std)
         self.requires_grad_(False)
 
-    def forward(self, image: Tensor) -> list[Tensor]:
-        early = self.early(self.normalise(image))
-        return [early.float(), self.late(early).float()]
 
-
-class MobileFeatures(nn.Module):
-    """The same two maps of MobileNetV3, which costs a fifth as much."""
+class MobileFeatures(_Features):
+    """MobileNetV3, with which a step takes a quarter as long."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -47,10 +53,6 @@ class MobileFeatures(nn.Module):
         self.early = nn.Sequential(network.conv_stem, network.bn1, network.blocks[:3])
         self.late = network.blocks[3:5]
         self.normalise = Normalize(network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
-
-    def forward(self, image: Tensor) -> list[Tensor]:
-        early = self.early(self.normalise(image))
-        return [early.float(), self.late(early).float()]
 
 
 def distance_loss(refined: Maps, clear: Maps, emphasis: Tensor) -> Tensor:
