@@ -10,8 +10,9 @@ from hazewatch.frames.pixels import Pixels, fitted_size, to_8_bits
 from hazewatch.runtime import Blueprint, open_network
 from hazewatch.settings import Device
 
-SIDE = 512  # the most that it sees: at 640 it finds a little more, but `detect` is a tenth slower
+SIDE = 640  # the most that it sees, as with most detectors
 STRIDE = 16  # it halves sizes four times
+PALING = 0.65  # the share of colour that goes: in fog, blotches of it mislead a detector
 
 
 class Refinement:
@@ -34,6 +35,8 @@ class Refinement:
         padding = (0, -height % STRIDE, 0, -width % STRIDE)
         [change] = self._network(cv2.copyMakeBorder(seen, *padding, cv2.BORDER_REPLICATE)[None])
         change = cv2.resize(change[:height, :width], size, interpolation=cv2.INTER_CUBIC)
+        paling, grey = strength * PALING, cv2.cvtColor(corrected, cv2.COLOR_RGB2GRAY)
         scale = strength * np.iinfo(corrected.dtype).max
+        added = cv2.merge([cv2.addWeighted(grey, paling, change, scale, 0, dtype=cv2.CV_32F)] * 3)
         depth = cv2.CV_8U if corrected.dtype == np.uint8 else cv2.CV_16U
-        return cv2.addWeighted(corrected, 1, cv2.merge([change] * 3), scale, 0, corrected, depth)
+        return cv2.addWeighted(corrected, 1 - paling, added, 1, 0, corrected, depth)

@@ -1,7 +1,8 @@
 """A small U-Net that readies a corrected frame's luma for a detector, at the detector's scale.
 
 A smooth gain amplifies noise and JPEG blocks as much as faint objects. The refiner tells them
-apart: it predicts a gain for each of three bands of detail, a shift, and a small residual.
+apart: it splits overlapping blocks into waves, and predicts a gain and an offset for each wave.
+No layer works at more than a quarter of the frame's size, which is what makes it cheap.
 """
 
 import torch
@@ -9,69 +10,78 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hazewatch.dehazing.layers import ResidualBlock, blur, convolution, enlarged, luma, silenced
-from hazewatch.dehazing.refinement import STRIDE
+from hazewatch.dehazing.refinement import PALING, STRIDE
+
+_HOP = 4  # between blocks, which are twice as wide
+_WAVES = 32  # the slower half of a block's
 
 
 class Refiner(nn.Module):
     def __init__(self) -> None:
         super().__init__()
+        self.first = nn.Conv2d(1, 32, 2 * _HOP, _HOP, _HOP // 2)
+        nn.init.kaiming_normal_(self.first.weight, 0.2)
+        self.colour = nn.Conv2d(3, 32, 1)
         self.down = nn.ModuleList(
             [
-                convolution(1, 16, 4, stride=2),
-                convolution(16, 32, 4, stride=2),
-                nn.Sequential(convolution(32, 48, 4, stride=2), ResidualBlock(48, 3)),
-                nn.Sequential(convolution(48, 64, 4, stride=2), ResidualBlock(64, 3)),
+                nn.Sequential(convolution(32, 48, 3, stride=2), convolution(48, 48, 3)),
+                nn.Sequential(convolution(48, 64, 3, stride=2), ResidualBlock(64, 3)),
             ]
         )
-        self.colour = nn.Conv2d(3, 32, 1)
-        self.up = nn.ModuleList(
-            [nn.Conv2d(64, 48, 1), convolution(48, 32, 3), convolution(32, 16, 3)]
-        )
-        self.gains = silenced(nn.Conv2d(16, 4, 3, padding=1))
-        self.residual = nn.Sequential(
-            convolution(16, 8, 3), silenced(nn.Conv2d(8, 4, 3, padding=1)), nn.PixelShuffle(2)
-        )
+        self.up = nn.ModuleList([nn.Conv2d(64, 48, 1), convolution(48, 32, 3)])
+        self.last = convolution(32, 32, 1)
+        self.gains, self.offsets = (silenced(nn.Conv2d(32, _WAVES, 1)) for _ in range(2))
+        self.split = nn.Conv2d(1, _WAVES, 2 * _HOP, _HOP, _HOP // 2, bias=False)
+        # A transposed convolution would do the same, but OpenVINO takes ten times as long over it.
+        self.join = nn.Conv2d(_WAVES, _HOP**2, 2, padding=1, bias=False)
+        self.split.weight.data.copy_(waves := _windowed_cosines())
+        quarters = waves.view(_WAVES, 2, _HOP, 2, _HOP).permute(2, 4, 0, 1, 3).flip(3, 4)
+        self.join.weight.data.copy_(quarters.flatten(0, 1))
 
     def forward(self, corrected: Tensor) -> Tensor:
         """(batch, 3, height, width) RGB from 0 to 1, of any size; the output is not clipped."""
         height, width = corrected.shape[2:]
         padded = F.pad(corrected, (0, -width % STRIDE, 0, -height % STRIDE), mode="replicate")
-        return corrected + self.change(padded)[..., :height, :width]
+        return corrected.lerp(luma(corrected), PALING) + self.change(padded)[..., :height, :width]
 
     def change(self, image: Tensor) -> Tensor:
         """What to add to all three colours, for sides that are multiples of STRIDE."""
-        grey, half, quarter, surroundings = pyramid = _pyramid(image)
-        *skips, features = self._encode(image, pyramid)
+        detail, colour = _cues(image)
+        *skips, features = self._encode(detail, colour)
         for stage, skip in zip(self.up, skips[::-1], strict=True):
-            decoded = stage(features)
-            features = skip + enlarged(decoded, 2)
-        # Flattened, or OpenVINO keeps channels last, where it enlarges one four times slower.
-        gains = 0.5 * self.gains(decoded).float().flatten(1)
-        fine, middle, coarse, shift = (each.view_as(quarter) for each in gains.chunk(4, dim=1))
-        change = coarse * (quarter - enlarged(surroundings, 2)) + 0.2 * shift
-        change = enlarged(change, 2) + enlarged(middle, 2) * (half - enlarged(quarter, 2))
-        change = enlarged(change, 2) + enlarged(fine, 4) * (grey - enlarged(half, 2))
-        return change + 0.08 * self.residual(features).float()
+            features = skip + enlarged(stage(features), 2)
+        features = self.last(features)
+        waves = 0.5 * self.gains(features) * self.split(detail) + 0.05 * self.offsets(features)
+        inside = slice(_HOP // 2, -_HOP // 2)
+        return F.pixel_shuffle(self.join(waves), _HOP)[..., inside, inside].float()
 
     def encode(self, image: Tensor) -> list[Tensor]:
-        """Feature maps, from half the image's size down to a sixteenth."""
-        return self._encode(image, _pyramid(image))
+        """Feature maps, from a quarter of the image's size down to a sixteenth."""
+        return self._encode(*_cues(image))
 
-    def _encode(self, image: Tensor, pyramid: list[Tensor]) -> list[Tensor]:
-        detail, small = pyramid[0] - enlarged(pyramid[-1], 8), F.avg_pool2d(image, 4)
-        maps = [self.down[0](10 * detail).contiguous(memory_format=torch.channels_last)]
-        maps.append(self.down[1](maps[0]) + self.colour(8 * small - 5 * pyramid[2] - 1.35))
-        for stage in self.down[2:]:
+    def _encode(self, detail: Tensor, colour: Tensor) -> list[Tensor]:
+        first = F.leaky_relu(self.first(10 * detail) + self.colour(colour), 0.2)
+        maps = [first.contiguous(memory_format=torch.channels_last)]
+        for stage in self.down:
             maps.append(stage(maps[-1]))
         return maps
 
 
-def _pyramid(image: Tensor) -> list[Tensor]:
-    """Luma at full, half and quarter size, and at an eighth its mean over 24 pixels."""
-    levels = [luma(image)]
-    for _ in range(3):
-        levels.append(F.avg_pool2d(levels[-1], 2))
-    return [*levels[:-1], blur(levels[-1], 3)]
+def _cues(image: Tensor) -> tuple[Tensor, Tensor]:
+    """Luma less its mean over 24 pixels; and at a quarter size, colours spread to about ±1."""
+    small = F.avg_pool2d(image, _HOP).contiguous()
+    grey = luma(small)
+    surroundings = enlarged(blur(F.avg_pool2d(grey, 2), 3), 2 * _HOP)
+    return luma(image) - surroundings, 8 * small - 5 * grey - 1.35
+
+
+def _windowed_cosines() -> Tensor:
+    """The waves that training starts from: JPEG's, faded towards the edges of their block."""
+    side = 2 * _HOP
+    rates, places = torch.arange(side), torch.pi * (torch.arange(side) + 0.5) / side
+    lines = F.normalize(torch.cos(rates[:, None] * places)) * places.sin()
+    slowest = (rates[:, None] ** 2 + rates**2).flatten().argsort(stable=True)[:_WAVES]
+    return torch.kron(lines, lines)[slowest].view(_WAVES, 1, side, side)
 
 
 class Change(nn.Module):

@@ -1,48 +1,57 @@
 """The looks that detectors like: even brightness, and the same local contrast everywhere."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
 
+from hazewatch.dehazing.refinement import PALING
 from hazewatch.frames.pixels import Pixels
 
-_EVENING = 0.4  # how far brightness moves to mid-grey, and the overall tint to none
+Blur = Callable[[np.ndarray], np.ndarray]
+
+_UNTINTING = 0.4  # the share of the overall tint that goes
 _DARKER = (255 * np.linspace(0, 1, 256) ** 1.2).round().astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class _Look:
+    surround: Blur  # detail is what differs from this
+    spread: Blur  # over which its contrast is measured
+    contrast: float  # under which detail is amplified
+    most_gain: float
+    level: float  # that the surround moves towards
+    pull: float  # how far it moves
+    paling: float = 0
+
+    def __call__(self, pixels: Pixels) -> Pixels:
+        """Luma alone is amplified: in fog, faint colour is mostly JPEG blotches and lamps' glow."""
+        image = cv2.cvtColor(pixels * np.float32(1 / 255), cv2.COLOR_RGB2YCrCb)
+        luma, *colours = cv2.split(image)
+        surround = self.surround(luma)
+        detail = luma - surround
+        gain = (self.contrast / (self.spread(np.abs(detail)) + 0.01)) ** 0.6
+        change = (gain.clip(1, self.most_gain) - 1) * detail + self.pull * (self.level - surround)
+        room = np.where(change > 0, 1 - luma, luma) + 0.001
+        luma += room * np.tanh(change / room)  # so that nothing clips
+        colours = [each - 0.5 - _UNTINTING * (each.mean() - 0.5) for each in colours]
+        image = cv2.merge([luma, *(0.5 + (1 - self.paling) * each for each in colours)])
+        return cv2.convertScaleAbs(cv2.cvtColor(image, cv2.COLOR_YCrCb2RGB).clip(0), alpha=255)
 
 
 def with_even_contrast(pixels: Pixels) -> Pixels:
     """What a smooth correction can reach."""
-
-    def change(luma: np.ndarray) -> np.ndarray:
-        surround = _blurred(luma, 0.08)
-        gain = (0.22 / (_blurred(np.abs(luma - surround), 0.06) + 0.01)) ** 0.6
-        return (gain.clip(1, 6) - 1) * (luma - surround) + _EVENING * (0.47 - surround)
-
-    return _with_luma_changed(pixels, change)
+    surround, spread = partial(_blurred, share=0.08), partial(_blurred, share=0.06)
+    return _Look(surround, spread, contrast=0.22, most_gain=6, level=0.47, pull=0.4)(pixels)
 
 
 def with_bold_objects(pixels: Pixels) -> Pixels:
-    """The refiner's aim: darker, with more contrast at a far car's size, and less at a pixel's."""
-
-    def change(luma: np.ndarray) -> np.ndarray:
-        surround = _nearby(luma)
-        gain = (0.16 / (_nearby(np.abs(luma - surround)) + 0.01)) ** 0.6
-        return (gain.clip(1, 2.5) - 1) * (luma - surround) + 0.5 * (0.38 - surround)
-
-    bold = cv2.LUT(_with_luma_changed(pixels, change), _DARKER)
-    return cv2.addWeighted(bold, 0.4, cv2.GaussianBlur(bold, (5, 5), 0), 0.6, 0)
-
-
-def _with_luma_changed(pixels: Pixels, change_of: Callable[[np.ndarray], np.ndarray]) -> Pixels:
-    """Luma alone is amplified: in fog, faint colour is mostly JPEG blotches and lamps' glow."""
-    image = cv2.cvtColor(pixels * np.float32(1 / 255), cv2.COLOR_RGB2YCrCb)
-    luma, *colours = cv2.split(image)
-    change = change_of(luma)
-    room = np.where(change > 0, 1 - luma, luma) + 0.001
-    luma += room * np.tanh(change / room)  # so that nothing clips
-    image = cv2.merge([luma, *(each + _EVENING * (0.5 - each.mean()) for each in colours)])
-    return cv2.convertScaleAbs(cv2.cvtColor(image, cv2.COLOR_YCrCb2RGB).clip(0), alpha=255)
+    """The refiner's aim: darker and paler, with more contrast at a far car's size."""
+    look = _Look(_nearby, _nearby, 0.16, most_gain=2.5, level=0.38, pull=0.5, paling=PALING)
+    bold = cv2.LUT(look(pixels), _DARKER)
+    return cv2.addWeighted(bold, 0.7, cv2.GaussianBlur(bold, (5, 5), 0), 0.3, 0)
 
 
 def _blurred(image: np.ndarray, share: float) -> np.ndarray:

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import randoms
@@ -24,5 +25,12 @@ def test_the_bold_look_is_darker_and_raises_a_faint_car_more_than_noise():
     fog[:24:2, :24:2] = 140
     bold = with_bold_objects(fog).astype(int)
     assert bold.mean() < fog.mean() - 20
-    assert bold[64, 46, 0] - bold[64, 64, 0] > 15
-    assert bold[11, 11, 0] - bold[10, 10, 0] < 12
+    car, noise = bold[64, 46, 0] - bold[64, 64, 0], bold[11, 11, 0] - bold[10, 10, 0]
+    assert car > 15 and car > noise
+
+
+def test_the_bold_look_is_as_pale_as_the_refiner_makes_frames():
+    halves = np.full((64, 64, 3), (120, 97, 84), np.uint8)
+    halves[:, 32:] = (84, 107, 120)
+    red, _, blue = with_bold_objects(halves)[32, 4].astype(int)
+    assert red - blue == pytest.approx(0.35 * 36, abs=2)
