@@ -9,6 +9,9 @@ from typer.testing import CliRunner
 from hazewatch.cli import app
 from hazewatch.detection import loading
 from hazewatch.detection.yolo_network import import_ultralytics
+from hazewatch.errors import HazewatchError
+from hazewatch.training.likeness import MOBILENET
+from hazewatch.training.losses import pretrained
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -76,6 +79,14 @@ def detr():
         return loading.locate_detector("facebook/detr-resnet-50")
     except loading.DownloadError:
         pytest.skip("facebook/detr-resnet-50 cannot be downloaded")
+
+
+@pytest.fixture(scope="session")
+def mobilenet():
+    try:
+        return pretrained(MOBILENET, "likeness")
+    except HazewatchError:
+        pytest.skip("MobileNetV3 cannot be downloaded")
 
 
 @pytest.fixture(scope="session")

@@ -50,9 +50,12 @@ class MobileFeatures(_Features):
     def __init__(self) -> None:
         super().__init__()
         network = pretrained(MOBILENET, "likeness")
+        _fold_norms(network)
+        _unstride(network)
         self.early = nn.Sequential(network.conv_stem, network.bn1, network.blocks[:3])
         self.late = network.blocks[3:5]
         self.normalise = Normalize(network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
+        self.requires_grad_(False)
 
 
 def distance_loss(refined: Maps, clear: Maps, emphasis: Tensor) -> Tensor:
@@ -78,7 +81,15 @@ def likeness_loss(dehazed: Maps, clear: Maps, emphasis: Tensor) -> Tensor:
 def _fold_norms(network: nn.Module) -> None:
     """Frozen norms are only a scale and a shift, but each costs several passes over its maps."""
     for (_, layer), (name, norm) in pairwise(list(network.named_modules())):
-        if isinstance(layer, nn.Conv2d):
+        if isinstance(layer, nn.Conv2d) and hasattr(norm, "running_mean"):
             statistics = norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias
             layer.weight, layer.bias = fuse_conv_bn_weights(layer.weight, None, *statistics)
-            network.set_submodule(name, nn.Identity())
+            network.set_submodule(name, getattr(norm, "act", nn.Identity()))
+
+
+def _unstride(network: nn.Module) -> None:
+    """In bf16 on a CPU, the gradient of a strided depthwise layer is ten times as slow."""
+    for name, layer in list(network.named_modules()):
+        if isinstance(layer, nn.Conv2d) and layer.groups > 1 and layer.stride == (2, 2):
+            layer.stride = (1, 1)
+            network.set_submodule(name, nn.Sequential(layer, nn.AvgPool2d(1, 2)))

@@ -8,7 +8,7 @@ from hazewatch.scoring.labels.types import Labels
 from hazewatch.training.batches import stacked, to_floats
 from hazewatch.training.datasets import Scene, cached_loader
 from hazewatch.training.frames import twin_frames
-from hazewatch.training.likeness import DetrFeatures, distance_loss, likeness_loss
+from hazewatch.training.likeness import DetrFeatures, MobileFeatures, distance_loss, likeness_loss
 
 CPU = torch.device("cpu")
 
@@ -29,6 +29,13 @@ def test_the_folded_backbone_gives_detrs_own_maps(detr):
     features, image = DetrFeatures(), to_floats(stacked([hazed(scene())]), CPU)
     backbone = load_hub_model(detr)[0].model.backbone.model
     expected = backbone(features.normalise(image))[1:3]
+    for ours, theirs in zip(features(image), expected, strict=True):
+        assert torch.allclose(ours, theirs, atol=1e-3)
+
+
+def test_the_quickened_mobilenet_gives_its_own_maps(mobilenet):
+    features, image = MobileFeatures(), to_floats(stacked([hazed(scene())]), CPU)
+    expected = mobilenet.forward_intermediates(features.normalise(image))[1][2:4]
     for ours, theirs in zip(features(image), expected, strict=True):
         assert torch.allclose(ours, theirs, atol=1e-3)
 

@@ -9,7 +9,6 @@ from samples import COMMAND, hazed, put, rows, save, scene, write_voc
 import hazewatch
 from hazewatch.dehazing.weights import open_weights
 from hazewatch.errors import HazewatchError
-from hazewatch.training.likeness import MobileFeatures
 from hazewatch.training.losses import VggFeatures
 
 SMALL = """[train]
@@ -73,11 +72,7 @@ def test_likeness_alone_teaches_dehazing(tmp_path, detr, device):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
-def test_refining_trains_a_refiner_and_nothing_else(tmp_path, device):
-    try:
-        MobileFeatures()
-    except HazewatchError:
-        pytest.skip("MobileNetV3 cannot be downloaded")
+def test_refining_trains_a_refiner_and_nothing_else(tmp_path, mobilenet, device):
     options = {"start": "view", "refine": True, "detector_size": 128, "losses": {"likeness": 1}}
     train(out="out", steps=40, learning_rate=0.005, device=device, **options)
     first, *_, last = rows(tmp_path / "out/losses.csv")
