@@ -105,7 +105,7 @@ def found(*objects):
 
 
 class RedCars:
-    """A detector of deep red patches, which haze defeats as it does a real one."""
+    """A detector of dark red patches, which haze defeats as it does a real one."""
 
     classes, size = ("person", "car"), 160
 
@@ -114,8 +114,8 @@ class RedCars:
 
     def _find(self, frame):
         redness = frame[..., 0].astype(int) - frame[..., 1:].max(axis=2)
-        deep_red = (redness > 45) & (frame[..., 1] < 130)
-        _, _, patches, _ = cv2.connectedComponentsWithStats(deep_red.astype(np.uint8))
+        dark_red = (redness > 15) & (frame[..., 1] < 130)  # the refiner pales colours
+        _, _, patches, _ = cv2.connectedComponentsWithStats(dark_red.astype(np.uint8))
         boxes = [(x, y, x + w, y + h) for x, y, w, h, area in patches[1:] if area > 12]
         return found(*(("car", 0.9, box) for box in boxes))
 
