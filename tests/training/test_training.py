@@ -9,7 +9,9 @@ from samples import COMMAND, hazed, put, rows, save, scene, write_voc
 import hazewatch
 from hazewatch.dehazing.weights import open_weights
 from hazewatch.errors import HazewatchError
-from hazewatch.training.losses import VggFeatures
+from hazewatch.training.batches import stacked, to_floats
+from hazewatch.training.contrast import with_bold_objects
+from hazewatch.training.losses import VggFeatures, detail_loss
 
 SMALL = """[train]
 clear = "clear"
@@ -73,13 +75,21 @@ def test_likeness_alone_teaches_dehazing(tmp_path, detr, device):
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_refining_trains_a_refiner_and_nothing_else(tmp_path, mobilenet, device):
-    options = {"start": "view", "refine": True, "detector_size": 128, "losses": {"likeness": 1}}
-    train(out="out", steps=40, learning_rate=0.005, device=device, **options)
-    first, *_, last = rows(tmp_path / "out/losses.csv")
-    assert float(last["psnr"]) > float(first["psnr"]) + 1
+    losses = {"likeness": 1, "pixel": 20}
+    options = {"start": "view", "refine": True, "detector_size": 128, "losses": losses}
+    train(out="out", steps=40, learning_rate=0.01, device=device, **options)
+    *_, last = rows(tmp_path / "out/losses.csv")
     assert all(float(last[name]) > 0 for name in ("likeness", "pixel", "adversarial", "feature"))
     refined, view = (open_weights(name).load() for name in ("out/dehazer.safetensors", "view"))
     assert refined.refiner and all(map(torch.equal, view.parameters(), refined.parameters()))
+
+    unseen = [(hazed(scene(seed)), with_bold_objects(scene(seed))) for seed in range(9, 13)]
+    hazy, aim = (to_floats(stacked(side), "cpu") for side in zip(*unseen, strict=True))
+    before, after = (
+        detail_loss(each.eval()(hazy).clamp(0, 1), aim, torch.ones_like(aim[:, 0]))
+        for each in (view, refined)
+    )
+    assert after < 0.8 * before
 
 
 @pytest.mark.parametrize("options", [{}, {"start": "view", "size": 72}])
