@@ -50,6 +50,7 @@ class Blueprint:
     build: Callable[[], tuple["nn.Module", Facts]]  # facts are kept beside the export
     half: bool  # whether half precision is enough on CUDA
     scalars: int = 0  # how many numbers it takes after the pixels
+    any_size: bool = True  # or else only frames of 128×128
 
 
 class Network(Protocol):
@@ -176,8 +177,10 @@ def _export(blueprint: Blueprint, target: Path) -> Facts:
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         pixels = torch.zeros(_EXAMPLE_SHAPE, dtype=torch.uint8)
         example = (pixels, *torch.zeros(blueprint.scalars))
-        traced = torch.jit.trace(module.eval(), example, check_trace=False)
-        model = openvino.convert_model(traced, example_input=example)
+        sides = dict.fromkeys((1, 2), torch.export.Dim.DYNAMIC) if blueprint.any_size else None
+        shapes = (sides, *[None] * blueprint.scalars)
+        program = torch.export.export(module.eval(), example, dynamic_shapes=shapes)
+        model = openvino.convert_model(program)
     openvino.save_model(model, target, compress_to_fp16=False)
     for part in (target, target.with_suffix(".bin")):
         with part.open("rb+") as file:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -44,7 +45,13 @@ def report(folder: Results, json: Json = False) -> None:
         console.show(results.report(folder), json)
 
 
+def _skip_last_collection() -> None:
+    """It takes a tenth of a second. Without it, torch's Triton would report leaks to cron."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
-    atexit.register(gc.freeze)  # or the last collection takes a tenth of a second
+    atexit.register(_skip_last_collection)
     gc.set_threshold(50_000)  # imports make many objects, and none of them garbage
     app(prog_name="hazewatch")

@@ -161,4 +161,5 @@ def _open_generator(weights: Weights, device: Device) -> Network:
         return Inference(weights.load()), {}
 
     code = tuple(map(Path(__file__).with_name, ("generator.py", "layers.py")))
-    return open_network(Blueprint(weights.path, code, build, half=False), device)
+    blueprint = Blueprint(weights.path, code, build, half=False, any_size=weights.preset == "paper")
+    return open_network(blueprint, device)

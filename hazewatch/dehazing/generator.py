@@ -100,7 +100,11 @@ class Generator(nn.Module):
             return self.finish(self.fields(hazy), hazy)
         height, width = hazy.shape[2:]
         padded = F.pad(hazy, (0, -width % 4, 0, -height % 4), mode="replicate")
-        return hazy + self.decoder(self.encode(padded))[..., :height, :width]
+        return self.draw(padded)[..., :height, :width]
+
+    def draw(self, hazy: Tensor) -> Tensor:
+        """The paper preset's picture, for sides that are multiples of 4."""
+        return hazy + self.decoder(self.encode(hazy))
 
     def finish(self, fields: Tensor, hazy: Tensor) -> Tensor:
         corrected = apply_fields(fields, hazy, self.on_luma)
@@ -192,5 +196,5 @@ class Inference(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         hazy = pixels.permute(0, 3, 1, 2).float() / 255
-        fast = self.generator.preset != "paper"
-        return (self.generator.fields(hazy) if fast else self.generator(hazy)).permute(0, 2, 3, 1)
+        run = self.generator.draw if self.generator.preset == "paper" else self.generator.fields
+        return run(hazy).permute(0, 2, 3, 1)
