@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-CORES = len(os.sched_getaffinity(0))
+CORES = os.process_cpu_count()
 
 
 def transcode(frames: list[Path], out: str) -> None:

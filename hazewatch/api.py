@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hazewatch.watching import Summary, Watcher
+lazy from hazewatch.configuration import configure
 
 Location = Path | str
 _log = logging.getLogger("hazewatch")
@@ -14,7 +15,6 @@ _log = logging.getLogger("hazewatch")
 def run_job(
     command: str, config: Location | None = None, watcher: Watcher | None = None, **options: Any
 ) -> Summary:
-    from hazewatch.configuration import configure
 
     given = {key: value for key, value in options.items() if value is not None}
     return run_configured(command, configure(command, config, given), watcher or _Logged())

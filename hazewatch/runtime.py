@@ -19,12 +19,13 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
+lazy import torch
 
 from hazewatch.errors import HazewatchError
 from hazewatch.files import cache_folder, sha256, write_json
 from hazewatch.settings import Device
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a dataclass would resolve a lazy import at once
     from torch import nn
 
 # A fixed shape runs a fifth faster, but takes time and memory to compile. Cameras have few.
@@ -47,7 +48,7 @@ class Blueprint:
 
     weights: Path
     code: tuple[Path, ...]  # the files that define it: a change there is a new export
-    build: Callable[[], tuple["nn.Module", Facts]]  # facts are kept beside the export
+    build: Callable[[], tuple[nn.Module, Facts]]  # facts are kept beside the export
     half: bool  # whether half precision is enough on CUDA
     scalars: int = 0  # how many numbers it takes after the pixels
     any_size: bool = True  # or else only frames of 128×128
@@ -66,11 +67,8 @@ def open_network(blueprint: Blueprint, device: Device) -> Network:
 
 @cache
 def choose_device(device: Device) -> Literal["cpu", "cuda"]:
-    if device != "cpu" and _has_gpu_driver():
-        import torch
-
-        if torch.cuda.is_available():
-            return "cuda"
+    if device != "cpu" and _has_gpu_driver() and torch.cuda.is_available():
+        return "cuda"
     if device == "cuda":
         raise HazewatchError("--device cuda: no usable CUDA GPU was found")
     return "cpu"
@@ -91,7 +89,6 @@ class _OnCuda:
         self._lock = threading.Lock()  # one batch at a time, which bounds the GPU's memory
 
     def __call__(self, batch: NDArray[np.uint8], *scalars: float) -> list[NDArray[np.float32]]:
-        import torch
 
         with self._lock, torch.inference_mode(), torch.autocast("cuda", enabled=self._half):
             inputs = (torch.tensor(each, device="cuda") for each in (batch, *scalars))
@@ -116,7 +113,7 @@ class _OnCpu:
         with self._compiled(batch.shape[1:]).request() as request:
             return [request.infer([one[None], *numbers], share_inputs=True)[0][0] for one in batch]
 
-    def _compiled(self, shape: tuple[int, ...]) -> "Compiled":
+    def _compiled(self, shape: tuple[int, ...]) -> Compiled:
         with self._compiling:
             if shape not in self._by_shape and len(self._by_shape) >= _FIXED_SHAPES:
                 shape = (-1, -1, 3)
@@ -170,7 +167,6 @@ def _start_openvino() -> tuple[Any, Any]:
 
 
 def _export(blueprint: Blueprint, target: Path) -> Facts:
-    import torch
 
     openvino = import_openvino()
     module, facts = blueprint.build()

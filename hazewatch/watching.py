@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    import pandas
+lazy import pandas
 
+if TYPE_CHECKING:  # a dataclass would resolve a lazy import at once
     from hazewatch.scoring.comparison import Comparison
 
 
@@ -31,12 +31,11 @@ class Summary:
     out: Path
     totals: dict[str, Any] = field(default_factory=dict)
     failed: int = 0  # inputs that could not be used, in this run
-    comparison: "Comparison | None" = None  # from --map-report, and from training for a detector
+    comparison: Comparison | None = None  # from --map-report, and from training for a detector
     rows: list[dict[str, Any]] = field(default_factory=list)  # a small table, for the console
 
-    def table(self, name: str) -> "pandas.DataFrame":
+    def table(self, name: str) -> pandas.DataFrame:
         """One of the CSV files that the job wrote, such as "frames" or "detections"."""
-        import pandas
 
         text = dict.fromkeys(("image", "camera", "class", "variant"), str)
         path = self.out / f"{name}.csv"

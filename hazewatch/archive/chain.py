@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import batched
 
 import cv2
 
@@ -13,7 +14,7 @@ from hazewatch.detection.loading import class_indices
 from hazewatch.detection.tiling import Tile, merge, tiles_of
 from hazewatch.frames.decoding import Frame
 from hazewatch.frames.pixels import Pixels, Thumbnail, fitted_size, thumbnail_of, to_8_bits
-from hazewatch.parallel import batched, map_on_cores
+from hazewatch.parallel import map_on_cores
 
 _TILES_AT_ONCE = 4
 
@@ -26,11 +27,11 @@ class Picture:
     read: Callable[[int, int, int, int], Pixels] | None = None  # a full-size part, if on disk
 
     @staticmethod
-    def of(pixels: Pixels) -> "Picture":
+    def of(pixels: Pixels) -> Picture:
         return Picture(pixels, pixels.shape[1], pixels.shape[0])
 
     @staticmethod
-    def of_frame(frame: Frame) -> "Picture":
+    def of_frame(frame: Frame) -> Picture:
         return Picture(frame.pixels, frame.width, frame.height)
 
     @cached_property
@@ -80,11 +81,9 @@ class Chain:
         size = picture.width, picture.height
         tiles = tiles_of(*size, self.detector.size)
 
-        def detect(parts: list[tuple[Tile, Pixels]]) -> list[Detections]:
+        def detect(parts: Sequence[tuple[Tile, Pixels]]) -> list[Detections]:
             frames = [dehazer.apply(plan, part, Window(*tile[:2], *size)) for tile, part in parts]
             return self.detector([to_8_bits(frame) for frame in frames], confidence, self._wanted)
 
         batches = batched(((tile, picture.part(tile)) for tile in tiles), _TILES_AT_ONCE)
-        return merge(
-            tiles, [each for found in map_on_cores(detect, batches) for each in found], *size
-        )
+        return merge(tiles, [*found for found in map_on_cores(detect, batches)], *size)

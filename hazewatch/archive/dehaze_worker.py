@@ -15,6 +15,7 @@ from hazewatch.frames.encoding import encode_like
 from hazewatch.frames.finding import Found
 from hazewatch.frames.pixels import Pixels, thumbnail_of
 from hazewatch.frames.scenes import open_scene, sidecars
+lazy from hazewatch.frames.video import Video, VideoFrame
 
 
 class DehazeWorker(Worker):
@@ -38,7 +39,6 @@ class DehazeWorker(Worker):
         return encode_like(frame, self.dehazer.apply(plan, frame.pixels, reuse=True))
 
     def _video(self, file: Found) -> FileRecord:
-        from hazewatch.frames.video import Video, VideoFrame
 
         video, smooth, spool = Video(self.setup.root / file.name), Smoother(), self.spool(file)
         start = self.setup.conventions.captured_at(file.name, created=video.created)

@@ -21,6 +21,8 @@ from hazewatch.frames.encoding import encode_jpeg, encode_like
 from hazewatch.frames.finding import IMAGE_SUFFIXES, Found
 from hazewatch.frames.scenes import open_scene
 from hazewatch.scoring.comparison import SCORING_CONFIDENCE
+lazy from hazewatch.archive.video_detection import Moment, VideoDetection
+lazy from hazewatch.frames.video import Video
 
 Result = tuple[Plan, Detections, dict[str, bytes]]  # the last is for scoring, by fingerprint
 
@@ -97,8 +99,6 @@ class DetectWorker(Worker):
         return FileRecord(file, [frame], candidates=candidates)
 
     def _video(self, file: Found) -> FileRecord:
-        from hazewatch.archive.video_detection import Moment, VideoDetection
-        from hazewatch.frames.video import Video
 
         video, spool = Video(self.setup.root / file.name), self.spool(file)
         start = self.setup.conventions.captured_at(file.name, created=video.created)
@@ -151,4 +151,4 @@ def _objects(found: Detections, rings: np.ndarray | None = None) -> list[ObjectR
         places = [json.dumps(ring) for ring in rings.round(8).reshape(-1, 4, 2).tolist()]
     confidences = found.confidences.astype(float).round(4).tolist()
     boxes = found.boxes.astype(float).round(1).T.tolist()
-    return list(map(ObjectRecord, found.classes, confidences, *boxes, corners, places))
+    return list(map(ObjectRecord, found.classes, confidences, *boxes, corners, places, strict=True))

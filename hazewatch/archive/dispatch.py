@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from functools import lru_cache, partial
+from itertools import batched
 
 from hazewatch.archive.dehaze_worker import DehazeWorker
 from hazewatch.archive.detect_worker import DetectWorker
@@ -12,7 +13,7 @@ from hazewatch.archive.records import FileRecord, Setup
 from hazewatch.archive.worker import Worker
 from hazewatch.errors import HazewatchError, missing_extra
 from hazewatch.frames.finding import Found
-from hazewatch.parallel import batched, cores, map_ahead, threads
+from hazewatch.parallel import cores, threads
 
 _BATCH = 16
 _loading = threading.Lock()
@@ -29,10 +30,10 @@ def _load(setup: Setup) -> Worker:
     return DetectWorker(setup, setup.detecting) if setup.detecting else DehazeWorker(setup)
 
 
-def process_batch(setup: Setup, files: list[Found]) -> list[FileRecord]:
+def process_batch(setup: Setup, files: Iterable[Found]) -> list[FileRecord]:
     if not setup.root.exists():
         raise HazewatchError(f"{setup.root}: gone, or not visible to a worker (is it mounted?)")
-    return worker_for(setup).process(files)
+    return worker_for(setup).process(list(files))
 
 
 def process_files(
@@ -41,8 +42,9 @@ def process_files(
     with _cluster(scheduler, workers) if scheduler else _local(workers) as (executor, slots):
         tiled = setup.detecting and setup.detecting.tile  # these frames are held at full size
         size = 1 if tiled else min(max(count // (4 * slots), 1), _BATCH)
-        batches = batched(files, size)
-        for records in map_ahead(executor, partial(process_batch, setup), batches, 4 * slots):
+        process, batches = partial(process_batch, setup), batched(files, size)
+        # Dask's own map would take every batch at once.
+        for records in Executor.map(executor, process, batches, buffersize=4 * slots):
             yield from records
 
 

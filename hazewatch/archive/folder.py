@@ -136,6 +136,6 @@ def _read_run(out: Path) -> dict[str, Any]:
     """Empty if there is no run.json, or it is some other program's."""
     try:
         run = json.loads((out / _RUN).read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, ValueError:
         return {}
     return run if isinstance(run, dict) and {"format", "command", "source"} <= run.keys() else {}

@@ -43,7 +43,7 @@ COMMIT;
 
 
 @contextlib.contextmanager
-def open_ledger(folder: Path, create: bool = False) -> Iterator["Ledger"]:
+def open_ledger(folder: Path, create: bool = False) -> Iterator[Ledger]:
     path = folder / LEDGER_NAME
     if not (create or path.exists()):
         raise HazewatchError(f"{folder}: no {LEDGER_NAME} here; pass the --out of dehaze or detect")

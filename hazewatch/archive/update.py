@@ -16,6 +16,8 @@ from hazewatch.frames.decoding import read_exif
 from hazewatch.frames.finding import Found, find, is_video
 from hazewatch.settings import ArchiveSettings
 from hazewatch.watching import Watcher
+lazy from hazewatch.archive.dispatch import process_files
+lazy from hazewatch.frames.video import Video
 
 _LONGEST_WAIT = 2.0  # seconds, for a young file to prove that it is whole
 
@@ -65,8 +67,6 @@ def update(
             else:
                 tally["still_arriving"] += 1
 
-    from hazewatch.archive.dispatch import process_files  # slow to import, and often not needed
-
     records = process_files(setup, ready(ledger.due()), due, settings.workers, settings.scheduler)
     with contextlib.closing(records):  # type: ignore[type-var]
         for done, record in enumerate(records, 1):
@@ -113,7 +113,6 @@ def _captured_at(setup: Setup, file: Found) -> datetime | None:
     path = setup.root / file.name
     if not is_video(file.name):
         return setup.conventions.captured_at(file.name, read_exif(path))
-    from hazewatch.frames.video import Video
 
     created = None
     with contextlib.suppress(FrameError):

@@ -1,7 +1,8 @@
 """The chain over one video, whose frames must be planned in order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import batched
 from pathlib import Path
 
 from hazewatch.archive.chain import Chain, Picture
@@ -12,7 +13,7 @@ from hazewatch.detection.detections import Detections
 from hazewatch.detection.drawing import draw
 from hazewatch.frames.pixels import Pixels
 from hazewatch.frames.video import Video, VideoFrame
-from hazewatch.parallel import batched, map_on_cores
+from hazewatch.parallel import map_on_cores
 
 _BATCH = 4
 
@@ -61,7 +62,7 @@ class VideoDetection:
         )
         return Moment(frame.number, frame.seconds, picture, plan)
 
-    def _detect(self, moments: list[Moment]) -> list[tuple[Moment, Detections]]:
+    def _detect(self, moments: Sequence[Moment]) -> list[tuple[Moment, Detections]]:
         pictures, plans = [each.picture for each in moments], [each.plan for each in moments]
         found = self.chain.detect(pictures, self.dehazer, plans, self.job.confidence)
         return list(zip(moments, found, strict=True))

@@ -11,6 +11,7 @@ import typer
 from hazewatch import settings
 from hazewatch.cli.options import command_for
 from hazewatch.cli.running import reporting
+lazy from hazewatch.jobs import results
 
 app = typer.Typer(
     help="Dehaze camera frames, detect objects in them, and measure whether dehazing helped.",
@@ -30,7 +31,6 @@ Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")
 @app.command()
 def status(folder: Results, json: Json = False) -> None:
     """Show each camera's frames done and failed, and its last."""
-    from hazewatch.jobs import results
 
     with reporting() as console:
         console.show(results.status(folder), json)
@@ -39,7 +39,6 @@ def status(folder: Results, json: Json = False) -> None:
 @app.command()
 def report(folder: Results, json: Json = False) -> None:
     """Make report.html again from stored results."""
-    from hazewatch.jobs import results
 
     with reporting() as console:
         console.show(results.report(folder), json)

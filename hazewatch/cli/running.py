@@ -5,22 +5,20 @@ import os
 import signal
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
 from hazewatch.api import run_configured
 from hazewatch.errors import HazewatchError
-
-if TYPE_CHECKING:
-    from hazewatch.reports.console import ConsoleWatcher
+lazy from hazewatch.configuration import DEFAULT_FILE, configure
+lazy from hazewatch.reports.console import ConsoleWatcher
 
 SOME_FAILED = 3
 INTERRUPTED = 130
 
 
 def run_command(name: str, config: Path | None, options: dict[str, Any]) -> None:
-    from hazewatch.configuration import DEFAULT_FILE, configure
 
     with reporting() as console:
         settings = configure(
@@ -34,8 +32,7 @@ def run_command(name: str, config: Path | None, options: dict[str, Any]) -> None
 
 
 @contextlib.contextmanager
-def reporting() -> Iterator["ConsoleWatcher"]:
-    from hazewatch.reports.console import ConsoleWatcher
+def reporting() -> Iterator[ConsoleWatcher]:
 
     def stop(*_: object) -> None:
         # Every job survives a kill, so there is no need to wait for a worker deep in a video.

@@ -31,17 +31,17 @@ class Correction:
     offset: NDArray[np.float32]
     on_luma: bool = False  # the gain acts on luma alone, and differences between colours stay
 
-    def towards(self, other: "Correction", share: float) -> "Correction":
+    def towards(self, other: Correction, share: float) -> Correction:
         return Correction(
             cv2.addWeighted(self.gain, 1 - share, other.gain, share, 0),
             cv2.addWeighted(self.offset, 1 - share, other.offset, share, 0),
             self.on_luma,
         )
 
-    def faded(self, strength: float) -> "Correction":
+    def faded(self, strength: float) -> Correction:
         return replace(self, gain=1 + strength * (self.gain - 1), offset=strength * self.offset)
 
-    def colourless(self) -> "Correction":
+    def colourless(self) -> Correction:
         average = np.full((3, 3), 1 / 3, np.float32)
         return replace(self, gain=self.gain @ average, offset=self.offset @ average)
 

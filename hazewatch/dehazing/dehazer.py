@@ -17,6 +17,7 @@ from hazewatch.files import sha256
 from hazewatch.frames.pixels import Pixels, Thumbnail, thumbnail_of, to_8_bits
 from hazewatch.runtime import Blueprint, Network, open_network
 from hazewatch.settings import Device
+lazy from hazewatch.dehazing.generator import Inference
 
 _BASELINES: dict[str, Callable[[Pixels], Pixels]] = {
     "clahe": classic.clahe,
@@ -156,7 +157,6 @@ class _Paper(Dehazer):
 
 def _open_generator(weights: Weights, device: Device) -> Network:
     def build() -> tuple:
-        from hazewatch.dehazing.generator import Inference
 
         return Inference(weights.load()), {}
 

@@ -9,6 +9,7 @@ from hazewatch.dehazing.weights import Weights
 from hazewatch.frames.pixels import Pixels, fitted_size, to_8_bits
 from hazewatch.runtime import Blueprint, open_network
 from hazewatch.settings import Device
+lazy from hazewatch.dehazing.refiner import Change
 
 SIDE = 640  # the most that it sees, as with most detectors
 STRIDE = 16  # it halves sizes four times
@@ -18,7 +19,6 @@ PALING = 0.65  # the share of colour that goes: in fog, blotches of it mislead a
 class Refinement:
     def __init__(self, weights: Weights, device: Device) -> None:
         def build() -> tuple:
-            from hazewatch.dehazing.refiner import Change
 
             refiner = weights.load().refiner
             assert refiner

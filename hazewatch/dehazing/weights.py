@@ -3,16 +3,15 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from safetensors import SafetensorError, safe_open
+lazy from safetensors.torch import load_file, save
 
 from hazewatch.errors import HazewatchError
 from hazewatch.files import write_whole
 from hazewatch.settings import SHIPPED_WEIGHTS
-
-if TYPE_CHECKING:
-    from hazewatch.dehazing.generator import Generator
+lazy from hazewatch.dehazing.generator import Generator
+lazy from hazewatch.dehazing.refiner import Refiner
 
 FORMAT_VERSION = 2  # 1 had no refiner
 _PACKAGE = Path(__file__).parents[1]
@@ -26,11 +25,7 @@ class Weights:
     texture: bool
     refined: bool
 
-    def load(self) -> "Generator":
-        from safetensors.torch import load_file
-
-        from hazewatch.dehazing.generator import Generator
-        from hazewatch.dehazing.refiner import Refiner
+    def load(self) -> Generator:
 
         generator = Generator(self.preset, self.width, self.texture)
         generator.refiner = Refiner() if self.refined else None
@@ -63,8 +58,7 @@ def open_weights(name: str) -> Weights:
     return Weights(path, header["preset"], header["width"], *extras)
 
 
-def save_weights(generator: "Generator", path: Path) -> None:
-    from safetensors.torch import save
+def save_weights(generator: Generator, path: Path) -> None:
 
     header = {"format": FORMAT_VERSION, "refined": bool(generator.refiner)}
     header |= {key: getattr(generator, key) for key in ("preset", "width", "texture")}

@@ -32,7 +32,7 @@ class Detections:
     def __len__(self) -> int:
         return len(self.classes)
 
-    def __getitem__(self, chosen: NDArray) -> "Detections":
+    def __getitem__(self, chosen: NDArray) -> Detections:
         return Detections(
             self.boxes[chosen],
             self.confidences[chosen],
@@ -40,19 +40,19 @@ class Detections:
             None if self.corners is None else self.corners[chosen],
         )
 
-    def above(self, confidence: float) -> "Detections":
+    def above(self, confidence: float) -> Detections:
         return self[self.confidences >= confidence]
 
     def moved(
         self, scale: tuple[float, float] = (1, 1), shift: tuple[float, float] = (0, 0)
-    ) -> "Detections":
+    ) -> Detections:
         """Scaled, then shifted, in x and y."""
         factor, step = np.array(scale, np.float32), np.array(shift, np.float32)
         boxes = (self.boxes.reshape(-1, 2, 2) * factor + step).reshape(-1, 4)
         corners = None if self.corners is None else self.corners * factor + step
         return replace(self, boxes=boxes, corners=corners)
 
-    def within(self, width: int, height: int) -> "Detections":
+    def within(self, width: int, height: int) -> Detections:
         """Clipped to a frame, without the boxes that leaves empty or that are not numbers."""
         boxes = self.boxes.clip(0, np.array([width, height] * 2, np.float32))
         return replace(self, boxes=boxes)[(boxes[:, 2:] - boxes[:, :2]).min(axis=1) > 0]
@@ -69,7 +69,7 @@ class Detections:
         return json.dumps(names).encode() + b"\n" + rows.tobytes()
 
     @staticmethod
-    def unpacked(packed: bytes) -> "Detections":
+    def unpacked(packed: bytes) -> Detections:
         header, _, numbers = packed.partition(b"\n")
         names, rows = json.loads(header), np.frombuffer(numbers, "<f4").reshape(-1, 6)
         return Detections(
@@ -77,7 +77,7 @@ class Detections:
         )
 
     @staticmethod
-    def joined(parts: Sequence["Detections"]) -> "Detections":
+    def joined(parts: Sequence[Detections]) -> Detections:
         corners = [part.corners for part in parts if part.corners is not None]
         return Detections(
             np.concatenate([np.empty((0, 4), np.float32), *(part.boxes for part in parts)]),

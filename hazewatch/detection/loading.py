@@ -5,12 +5,17 @@ import hashlib
 import re
 from functools import lru_cache
 from pathlib import Path
+lazy import urllib.request
+
+lazy from huggingface_hub import snapshot_download, try_to_load_from_cache
 
 from hazewatch.detection.detections import Detector, class_key
 from hazewatch.detection.yolo import OtherHead, Yolo
 from hazewatch.errors import HazewatchError, UsageError
 from hazewatch.files import cache_folder, sha256, write_whole
 from hazewatch.settings import MODEL_SUFFIXES, Device
+lazy from hazewatch.detection.hub import Hub
+lazy from hazewatch.detection.stock import Stock
 
 ULTRALYTICS_RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
 _HUB_FILES = ["config.json", "preprocessor_config.json", "*.safetensors"]
@@ -53,15 +58,12 @@ def open_detector(path: Path, device: Device = "auto", size: int | None = None) 
 def _open(path: Path, fingerprint: str, device: Device, size: int | None) -> Detector:
     """The fingerprint is there so that a changed file is loaded again."""
     if is_hub_model(path):
-        from hazewatch.detection.hub import Hub
-
         return Hub(path, device, size)
     if path.suffix == ".pt":
         try:
             return Yolo(path, device, size)
         except OtherHead:
             pass
-    from hazewatch.detection.stock import Stock
 
     return Stock(path, device, size)
 
@@ -84,8 +86,6 @@ def parse_classes(classes: str | None) -> tuple[str, ...] | None:
 def _download_ultralytics(name: str) -> Path:
     target = cache_folder() / name
     if not target.exists():
-        import urllib.request
-
         # Ultralytics' own downloader retries for minutes when there is no network.
         try:
             with urllib.request.urlopen(f"{ULTRALYTICS_RELEASE}/{name}", timeout=10) as response:
@@ -100,7 +100,6 @@ def _download_ultralytics(name: str) -> Path:
 
 
 def _download_hub(name: str) -> Path:
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     # A copy on disk wins, so that a cron job needs no network and its detector never changes.
     cached = [try_to_load_from_cache(name, file) for file in (*_HUB_FILES[:2], "model.safetensors")]

@@ -12,6 +12,7 @@ from hazewatch.detection.detections import Detections
 from hazewatch.frames.pixels import Pixels, fitted_size
 from hazewatch.runtime import Blueprint, open_network
 from hazewatch.settings import Device
+lazy from hazewatch.detection.yolo_network import Candidates, has_yolo_head, load_yolo
 
 MAX_OVERLAP = 0.7
 MAX_DETECTIONS = 1000  # in one frame or tile
@@ -25,7 +26,6 @@ class OtherHead(Exception):
 class Yolo:
     def __init__(self, path: Path, device: Device, size: int | None) -> None:
         def build() -> tuple:
-            from hazewatch.detection.yolo_network import Candidates, has_yolo_head, load_yolo
 
             yolo = load_yolo(path)
             if not has_yolo_head(yolo) or (module := Candidates(yolo)).facts["final"]:

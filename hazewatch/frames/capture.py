@@ -46,7 +46,7 @@ class Conventions:
             _ = self._zone, self._time_regex
             if self.camera_pattern and not re.compile(self.camera_pattern).groups:
                 raise re.error("it needs a group, such as ^(\\w+)_")
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             raise UsageError(f"--timezone: no zone {self.timezone}; try Europe/Paris") from None
         except KeyError as error:
             raise UsageError(f"--time-pattern: %{error.args[0]} is not supported") from None
@@ -112,7 +112,7 @@ class Period:
     until: datetime | None = None
 
     @staticmethod
-    def parse(since: str | None, until: str | None, conventions: Conventions) -> "Period":
+    def parse(since: str | None, until: str | None, conventions: Conventions) -> Period:
         try:
             ends = [
                 end and conventions.localised(datetime.fromisoformat(end)) for end in (since, until)

@@ -115,7 +115,7 @@ def _open_header(content: bytes) -> Image.Image:
         header = Image.open(io.BytesIO(content), formats=FORMATS)
     except Image.DecompressionBombError:
         raise ValueError(too_large) from None
-    except (UnidentifiedImageError, ImportError):  # the latter if the caller uses Ultralytics
+    except UnidentifiedImageError, ImportError:  # the latter if the caller uses Ultralytics
         kind = "an HTML or XML page" if content.lstrip().startswith(b"<") else "damaged or unknown"
         raise ValueError(f"not an image: the content is {kind}") from None
     if header.width * header.height > MAX_PIXELS:

@@ -49,7 +49,7 @@ def is_geotiff(path: Path) -> bool:
 
 
 @contextlib.contextmanager
-def open_scene(path: Path, bands: tuple[int, int, int] | None) -> Iterator["Scene"]:
+def open_scene(path: Path, bands: tuple[int, int, int] | None) -> Iterator[Scene]:
     try:
         import rasterio
     except ImportError as error:

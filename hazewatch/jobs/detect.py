@@ -25,6 +25,9 @@ from hazewatch.scoring.labels.matching import match_labels
 from hazewatch.scoring.labels.types import LabelSet
 from hazewatch.settings import DetectSettings, variants_of
 from hazewatch.watching import Summary, Watcher
+lazy from hazewatch.archive.previews import refresh_previews
+lazy from hazewatch.archive.scoring import score_ledger, scored_classes
+lazy from hazewatch.reports.html import stored_comparison, write_report
 
 _HOUSEKEEPING = {"out", "quiet", "json", "workers", "settle", "moved", "start_over", "scheduler"}
 
@@ -58,8 +61,6 @@ def run(settings: DetectSettings, watcher: Watcher, remark: str | None = None) -
 
     classes: list[str] = []
     if settings.map_report and labels:
-        from hazewatch.archive.scoring import score_ledger, scored_classes
-
         # Whatever is wrong with the labels is found here, before the long part of the run.
         images = find_images(settings.source, [settings.out or RUNS])
         match_labels(labels, images, root_of(settings.source))
@@ -118,8 +119,6 @@ def _coco_file_near(source: Path) -> Path | None:
 
 
 def _report(done: Run, settings: DetectSettings, job: Detecting, remark: str | None) -> None:
-    from hazewatch.archive.previews import refresh_previews
-    from hazewatch.reports.html import stored_comparison, write_report
 
     shown = {
         key.replace("_", "-"): ", ".join(map(str, value))

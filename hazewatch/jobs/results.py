@@ -6,6 +6,7 @@ from hazewatch.archive.folder import locked
 from hazewatch.archive.ledger import open_ledger
 from hazewatch.errors import HazewatchError
 from hazewatch.watching import Summary
+lazy from hazewatch.reports.html import stored_comparison, write_report
 
 
 def status(folder: Path) -> Summary:
@@ -14,7 +15,6 @@ def status(folder: Path) -> Summary:
 
 
 def report(folder: Path) -> Summary:
-    from hazewatch.reports.html import stored_comparison, write_report
 
     with open_ledger(folder) as ledger, locked(folder):
         if not ledger.recall("settings"):

@@ -32,7 +32,7 @@ class ClassMatches:
         """At IoU 0.5."""
         shown = self.confidences >= confidence
         hits, false_alarms = self.hits[0, shown].sum(), self.false_alarms[0, shown].sum()
-        return float(hits / max(hits + false_alarms, 1)), float(hits / self.objects.sum())
+        return float(hits / max(int(hits + false_alarms), 1)), float(hits / self.objects.sum())
 
 
 def match(

@@ -69,7 +69,7 @@ def _scores(matches: Mapping[str, ClassMatches], confidence: float) -> list[Clas
         for each in matches.values()
     ]
     rows = [*zip(matches, objects, figures, curves, strict=True)]
-    rows.append(("all", sum(objects), np.mean(figures, axis=0), np.mean(curves, axis=0)))
+    rows.append(("all", sum(objects), np.mean(figures, axis=0).tolist(), np.mean(curves, axis=0)))
     return [
         ClassScore(name, count, float(p), float(r), float(ap50), float(ap), curve.round(4).tolist())
         for name, count, (p, r, ap50, ap), curve in rows

@@ -76,7 +76,7 @@ class Comparison:
         return asdict(self)
 
     @staticmethod
-    def from_dict(stored: dict[str, Any]) -> "Comparison":
+    def from_dict(stored: dict[str, Any]) -> Comparison:
         variants = [
             Variant(**each | {"scores": [ClassScore(**score) for score in each["scores"]]})
             for each in stored["variants"]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 import torch
@@ -45,7 +44,7 @@ class Batch:
     labelled: list[LabelledFrame]
     twins: Twins | None
 
-    def on(self, device: torch.device) -> "Batch":
+    def on(self, device: torch.device) -> Batch:
         hazy, clear, unpaired = (
             None if each is None else to_floats(each, device)
             for each in (self.hazy, self.clear, self.unpaired)
@@ -78,7 +77,7 @@ class Batches:
         self.labelled = [each for each in datasets if each.classes and settings.detector]
         smallest_first = sorted((each.training for each in datasets), key=len)
         long_side = max(settings.detector_size, 3 * settings.size)
-        self.load = cached_loader(chain.from_iterable(smallest_first), long_side)
+        self.load = cached_loader((*scenes for scenes in smallest_first), long_side)
         self.pairs = Pairs(self.paired, self.load, settings)
 
     def draw(self, step: int, rank: int = 0) -> Batch:

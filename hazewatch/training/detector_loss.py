@@ -13,11 +13,14 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import box_convert, generalized_box_iou
 from torchvision.transforms import Normalize
+lazy from scipy.optimize import linear_sum_assignment
 
 from hazewatch.detection.detections import class_key
 from hazewatch.detection.loading import is_hub_model
 from hazewatch.errors import HazewatchError
 from hazewatch.training.batches import LabelledFrame
+lazy from hazewatch.detection.hub import hub_classes, load_hub_model
+lazy from hazewatch.detection.yolo_network import describe, has_yolo_head, load_yolo
 
 
 class DetectorLoss:
@@ -53,7 +56,6 @@ class _GridLoss(DetectorLoss):
     """Ultralytics' loss for YOLO heads."""
 
     def __init__(self, path: Path, device: torch.device) -> None:
-        from hazewatch.detection.yolo_network import describe, has_yolo_head, load_yolo
 
         yolo = load_yolo(path)
         if not has_yolo_head(yolo) or yolo.task != "detect":
@@ -83,7 +85,6 @@ class _SetLoss(DetectorLoss):
     """DETR's loss: each object is matched with one query, and the other queries should be empty."""
 
     def __init__(self, path: Path, device: torch.device) -> None:
-        from hazewatch.detection.hub import hub_classes, load_hub_model
 
         model, processor = load_hub_model(path)
         super().__init__(hub_classes(model), device)
@@ -94,7 +95,6 @@ class _SetLoss(DetectorLoss):
         self._normalise = Normalize(*statistics)
 
     def compare(self, dehazed: Tensor, boxes: Tensor, indices: Tensor, labelled: Tensor) -> Tensor:
-        from scipy.optimize import linear_sum_assignment
 
         outputs = self._model(pixel_values=self._normalise(dehazed))
         logits, guesses = outputs.logits[0].float(), outputs.pred_boxes[0].float()

@@ -9,7 +9,7 @@ from functools import partial
 import torch
 from torch.utils.data import DataLoader
 
-from hazewatch.parallel import cores, map_ahead, threads
+from hazewatch.parallel import cores, threads
 from hazewatch.training.batches import Batch, Batches
 
 _MOST_PROCESSES = 16
@@ -30,7 +30,7 @@ def feeding(
             multiprocessing_context="fork" if processes else None,
         )
         coming = iter(drawn)
-        yield map_ahead(thread, lambda _: next(coming).on(device), steps, 2)
+        yield thread.map(lambda _: next(coming).on(device), steps, buffersize=1)
 
 
 def _processes(device: torch.device) -> int:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.transforms import Normalize
+lazy import timm
 
 from hazewatch.dehazing.layers import luma
 from hazewatch.errors import HazewatchError
@@ -21,7 +22,6 @@ Maps = Sequence[Tensor]
 
 def pretrained(name: str, losses: str) -> Any:
     """A timm model, which the named `losses` need."""
-    import timm
 
     try:
         return timm.create_model(name, pretrained=True).eval().requires_grad_(False)

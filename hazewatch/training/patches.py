@@ -22,7 +22,7 @@ def damaged_frame(
 ) -> tuple[Pixels, Pixels, Labels | None]:
     """A hazy frame at the detector's size, what it should look like, and its labels."""
     size = settings.detector_size, settings.detector_size * 9 // 16
-    images, labels = framed(scene, load, size, random, most_zoom=random.choice([1, 1.9]))
+    images, labels = framed(scene, load, size, random, most_zoom=(1, 1.9)[random.integers(2)])
     if not (scene.hazy or labels):
         images = [_collage(images[0], dataset, load, size, random)]
     # Most cameras record more pixels than a detector sees, which averages their faults.

@@ -56,7 +56,7 @@ def test_weights_carry_their_architecture(tmp_path):
     save_weights(generator, tmp_path / "a.safetensors")
     loaded = open_weights("a.safetensors").load()
     assert (loaded.preset, loaded.width, loaded.texture) == ("luma", 6, True)
-    assert all(map(torch.equal, loaded.parameters(), generator.parameters()))
+    assert all(map(torch.equal, loaded.parameters(), generator.parameters(), strict=True))
 
 
 def test_foreign_and_future_weights_are_named(tmp_path):

@@ -15,7 +15,12 @@ def test_psnr_and_ssim_are_scikit_images(width, height, dtype):
     noise = np.random.default_rng(height).normal(0, top / 20, clear.shape)
     noisy = (0.8 * clear + noise).clip(0, top).astype(dtype)
     expected = structural_similarity(
-        noisy, clear, channel_axis=2, gaussian_weights=True, use_sample_covariance=False
+        noisy,
+        clear,
+        data_range=top,
+        channel_axis=2,
+        gaussian_weights=True,
+        use_sample_covariance=False,
     )
     assert psnr(noisy, clear) == pytest.approx(peak_signal_noise_ratio(clear, noisy))
     assert ssim(noisy, clear) == pytest.approx(expected, abs=1e-4)

@@ -81,7 +81,9 @@ def test_refining_trains_a_refiner_and_nothing_else(tmp_path, mobilenet, device)
     *_, last = rows(tmp_path / "out/losses.csv")
     assert all(float(last[name]) > 0 for name in ("likeness", "pixel", "adversarial", "feature"))
     refined, view = (open_weights(name).load() for name in ("out/dehazer.safetensors", "view"))
-    assert refined.refiner and all(map(torch.equal, view.parameters(), refined.parameters()))
+    assert refined.refiner and all(
+        map(torch.equal, view.parameters(), refined.parameters(), strict=False)
+    )
 
     unseen = [(hazed(scene(seed)), with_bold_objects(scene(seed))) for seed in range(9, 13)]
     hazy, aim = (to_floats(stacked(side), "cpu") for side in zip(*unseen, strict=True))

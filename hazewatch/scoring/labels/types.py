@@ -29,7 +29,7 @@ class Labels:
         where: str,
         relative: bool = False,
         size: tuple[int, int] | None = None,
-    ) -> "Labels":
+    ) -> Labels:
         boxes = np.array([box for _, box, _ in objects], np.float64).reshape(-1, 4)
         broken = ~np.isfinite(boxes).all(axis=1) | (boxes[:, 2:] < boxes[:, :2]).any(axis=1)
         if broken.any():
@@ -40,7 +40,7 @@ class Labels:
         ignored = np.array([ignore for _, _, ignore in objects], bool)
         return Labels(boxes, classes, ignored, relative, size)
 
-    def in_pixels(self, width: int, height: int) -> "Labels":
+    def in_pixels(self, width: int, height: int) -> Labels:
         boxes = self.boxes * ([width, height] * 2) if self.relative else self.boxes
         return Labels(boxes, self.classes, self.ignored, size=self.size)
 
