@@ -44,14 +44,16 @@ Facts = dict[str, Any]
 
 @dataclass(frozen=True)
 class Blueprint:
-    """How to make a network that takes 8-bit (batch, height, width, 3) and returns one tensor."""
+    """How to make a network that takes 8-bit (batch, height, width, 3) and returns one tensor.
+
+    Among its facts, `stride` says that it takes any multiples of that; otherwise only 128×128.
+    """
 
     weights: Path
     code: tuple[Path, ...]  # the files that define it: a change there is a new export
     build: Callable[[], tuple[nn.Module, Facts]]  # facts are kept beside the export
     half: bool  # whether half precision is enough on CUDA
     scalars: int = 0  # how many numbers it takes after the pixels
-    any_size: bool = True  # or else only frames of 128×128
 
 
 class Network(Protocol):
@@ -173,7 +175,8 @@ def _export(blueprint: Blueprint, target: Path) -> Facts:
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         pixels = torch.zeros(_EXAMPLE_SHAPE, dtype=torch.uint8)
         example = (pixels, *torch.zeros(blueprint.scalars))
-        sides = dict.fromkeys((1, 2), torch.export.Dim.DYNAMIC) if blueprint.any_size else None
+        stride = facts.get("stride")
+        sides = stride and {axis: stride * torch.export.Dim(f"side{axis}") for axis in (1, 2)}
         shapes = (sides, *[None] * blueprint.scalars)
         program = torch.export.export(module.eval(), example, dynamic_shapes=shapes)
         model = openvino.convert_model(program)

@@ -22,7 +22,7 @@ class Refinement:
 
             refiner = weights.load().refiner
             assert refiner
-            return Change(refiner), {}
+            return Change(refiner), {"stride": STRIDE}
 
         code = tuple(map(Path(__file__).with_name, ("refiner.py", "layers.py")))
         self._network = open_network(Blueprint(weights.path, code, build, half=False), device)
