@@ -3,6 +3,7 @@
 import logging
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from PIL import Image
@@ -32,12 +33,17 @@ def import_ultralytics() -> Any:
 
 def load_yolo(path: Path) -> Any:
     ultralytics = import_ultralytics()
-    try:
-        yolo = ultralytics.YOLO(path)
-        task = yolo.task
-    except Exception as error:  # unpickling a wrong file can raise anything
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        raise HazewatchError(f"{path}: Ultralytics cannot load it ({cause[:200]})") from error
+    # Ultralytics drops apostrophes from a path and, if that has no "u", swaps yolov5n.pt and its
+    # kin for a download. So it gets a copy.
+    with TemporaryDirectory(prefix="u") as folder:
+        copy = Path(folder, path.name.replace("'", ""))
+        try:
+            yolo = ultralytics.YOLO(path.copy(copy) if path.suffix == ".pt" else path)
+            task = yolo.task
+        except Exception as error:  # unpickling a wrong file can raise anything
+            text = str(error).replace(str(copy), path.name).strip() or type(error).__name__
+            cause = text.splitlines()[0][:200]
+            raise HazewatchError(f"{path}: Ultralytics cannot load it ({cause})") from error
     if task not in ("detect", "obb"):
         raise HazewatchError(f"{path}: this is a {task} model; pass a detection model")
     return yolo

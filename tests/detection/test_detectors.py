@@ -84,6 +84,14 @@ def test_a_detector_out_of_reach_is_never_swapped(cli, tmp_path, monkeypatch):
     assert not (tmp_path / "runs").exists()
 
 
+@pytest.mark.parametrize("name", ["yolov5n.pt", "o'hare.pt"])
+def test_a_files_name_never_makes_ultralytics_load_another(untrained, name):
+    path = untrained("yolo11n-obb").copy(name)
+    for other in ("yolov5nu.pt", "ohare.pt"):
+        put(Path(other), "junk")
+    assert load_yolo(path).task == "obb"
+
+
 def test_a_file_that_is_no_model_is_named(tmp_path):
     with pytest.raises(HazewatchError, match=r"junk\.pt: Ultralytics cannot load"):
         open_detector(put(tmp_path / "junk.pt", "junk"))
