@@ -10,11 +10,15 @@ import sys
 from itertools import product
 from pathlib import Path
 
+import torch
+import yaml
 from markdown import print_header, print_row
 from processes import BIN, FOG, SCRATCH, empty, fog_frames, hazewatch, measure
 
 from hazewatch.detection.loading import locate_detector, open_detector
+from hazewatch.detection.yolo_network import load_yolo
 from hazewatch.frames.decoding import read_frame
+from hazewatch.runtime import import_openvino
 from hazewatch.scoring.labels.locating import read_labels
 
 SIZES = {"VGA": (640, 480), "1080p": (1920, 1080), "24 MP": (6000, 4000)}
@@ -49,20 +53,30 @@ def dehaze(_: Path) -> None:
         print_row([title, count, *cells, round(ours.megabytes)])
 
 
+def export_for_ultralytics(yolo: Path, shape: list[int]) -> Path:
+    """What `yolo export format=openvino` would make, if it ran on this torch."""
+    model, folder = load_yolo(yolo).model.float().eval().fuse(), empty("model_openvino_model")
+    model.model[-1].export, openvino = True, import_openvino()
+    example = torch.zeros(1, 3, *shape)
+    model(example)  # which sets its anchors
+    converted = openvino.convert_model(torch.export.export(model, (example,)), input=example.shape)
+    openvino.save_model(converted, folder / "model.xml", compress_to_fp16=False)
+    facts = {"task": "detect", "stride": 32, "batch": 1, "imgsz": shape, "names": model.names}
+    (folder / "metadata.yaml").write_text(yaml.safe_dump(facts))
+    return folder
+
+
 def detect(yolo: Path) -> None:
     print_header("detect", ["size", "frames", "CLI", "Python", "yolo predict", "expert", "MB"])
     for title, (width, height) in SIZES.items():
-        copy = shutil.copyfile(yolo, empty("export") / "model.pt")
-        shape = f"imgsz={-(-20 * height // width) * 32},640"
-        measure(BIN / "yolo", "export", f"model={copy}", "format=openvino", shape)
-        export = Path(copy).with_name("model_openvino_model")
+        export = export_for_ultralytics(yolo, [-(-20 * height // width) * 32, 640])
         reduction = max(each for each in (1, 2, 4, 8) if width >= 640 * each)
         for count in COUNTS:
             fog_frames((width, height), count)
             ours = hazewatch("detect", FRAMES, "--detector", yolo, "--out", empty())
             api = in_python("detect", detector=str(yolo))
             quietly = ("save=False", "verbose=False", f"project={empty()}")
-            stock = measure(BIN / "yolo", "predict", f"model={copy}", f"source={FRAMES}", *quietly)
+            stock = measure(BIN / "yolo", "predict", f"model={yolo}", f"source={FRAMES}", *quietly)
             peers = stock.seconds, peer("expert", FRAMES, export, reduction)
             cells = [
                 f"{ours.seconds:.2f}",
