@@ -15,7 +15,6 @@ _log = logging.getLogger("hazewatch")
 def run_job(
     command: str, config: Location | None = None, watcher: Watcher | None = None, **options: Any
 ) -> Summary:
-
     given = {key: value for key, value in options.items() if value is not None}
     return run_configured(command, configure(command, config, given), watcher or _Logged())
 

@@ -25,7 +25,6 @@ def threads(count: int) -> Iterator[Executor]:
 
     Meanwhile the libraries' own pools are switched off: they would only fight for the same cores.
     """
-
     # Freeing one large block teaches glibc to keep frame-sized ones, not fault them in each time.
     np.empty(30 << 20, np.uint8)
     before = cv2.getNumThreads()

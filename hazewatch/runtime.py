@@ -91,7 +91,6 @@ class _OnCuda:
         self._lock = threading.Lock()  # one batch at a time, which bounds the GPU's memory
 
     def __call__(self, batch: NDArray[np.uint8], *scalars: float) -> list[NDArray[np.float32]]:
-
         with self._lock, torch.inference_mode(), torch.autocast("cuda", enabled=self._half):
             inputs = (torch.tensor(each, device="cuda") for each in (batch, *scalars))
             return list(self._module(*inputs).float().cpu().numpy())
@@ -169,7 +168,6 @@ def _start_openvino() -> tuple[Any, Any]:
 
 
 def _export(blueprint: Blueprint, target: Path) -> Facts:
-
     openvino = import_openvino()
     module, facts = blueprint.build()
     with warnings.catch_warnings(action="ignore"), torch.no_grad():

@@ -36,7 +36,6 @@ class Summary:
 
     def table(self, name: str) -> pandas.DataFrame:
         """One of the CSV files that the job wrote, such as "frames" or "detections"."""
-
         text = dict.fromkeys(("image", "camera", "class", "variant"), str)
         path = self.out / f"{name}.csv"
         return pandas.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])

@@ -39,7 +39,6 @@ class DehazeWorker(Worker):
         return encode_like(frame, self.dehazer.apply(plan, frame.pixels, reuse=True))
 
     def _video(self, file: Found) -> FileRecord:
-
         video, smooth, spool = Video(self.setup.root / file.name), Smoother(), self.spool(file)
         start = self.setup.conventions.captured_at(file.name, created=video.created)
         changed = False

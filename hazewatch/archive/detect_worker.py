@@ -99,7 +99,6 @@ class DetectWorker(Worker):
         return FileRecord(file, [frame], candidates=candidates)
 
     def _video(self, file: Found) -> FileRecord:
-
         video, spool = Video(self.setup.root / file.name), self.spool(file)
         start = self.setup.conventions.captured_at(file.name, created=video.created)
 

@@ -31,7 +31,6 @@ Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")
 @app.command()
 def status(folder: Results, json: Json = False) -> None:
     """Show each camera's frames done and failed, and its last."""
-
     with reporting() as console:
         console.show(results.status(folder), json)
 
@@ -39,7 +38,6 @@ def status(folder: Results, json: Json = False) -> None:
 @app.command()
 def report(folder: Results, json: Json = False) -> None:
     """Make report.html again from stored results."""
-
     with reporting() as console:
         console.show(results.report(folder), json)
 

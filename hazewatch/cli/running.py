@@ -19,7 +19,6 @@ INTERRUPTED = 130
 
 
 def run_command(name: str, config: Path | None, options: dict[str, Any]) -> None:
-
     with reporting() as console:
         settings = configure(
             name, config or (DEFAULT_FILE if DEFAULT_FILE.exists() else None), options
@@ -33,7 +32,6 @@ def run_command(name: str, config: Path | None, options: dict[str, Any]) -> None
 
 @contextlib.contextmanager
 def reporting() -> Iterator[ConsoleWatcher]:
-
     def stop(*_: object) -> None:
         # Every job survives a kill, so there is no need to wait for a worker deep in a video.
         console.end_progress()

@@ -158,7 +158,6 @@ class _Paper(Dehazer):
 
 def _open_generator(weights: Weights, device: Device) -> Network:
     def build() -> tuple:
-
         return Inference(weights.load()), {"stride": _STRIDE} if weights.preset == "paper" else {}
 
     code = tuple(map(Path(__file__).with_name, ("generator.py", "layers.py")))

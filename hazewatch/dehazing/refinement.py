@@ -19,7 +19,6 @@ PALING = 0.65  # the share of colour that goes: in fog, blotches of it mislead a
 class Refinement:
     def __init__(self, weights: Weights, device: Device) -> None:
         def build() -> tuple:
-
             refiner = weights.load().refiner
             assert refiner
             return Change(refiner), {"stride": STRIDE}

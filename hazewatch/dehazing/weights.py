@@ -26,7 +26,6 @@ class Weights:
     refined: bool
 
     def load(self) -> Generator:
-
         generator = Generator(self.preset, self.width, self.texture)
         generator.refiner = Refiner() if self.refined else None
         try:
@@ -59,7 +58,6 @@ def open_weights(name: str) -> Weights:
 
 
 def save_weights(generator: Generator, path: Path) -> None:
-
     header = {"format": FORMAT_VERSION, "refined": bool(generator.refiner)}
     header |= {key: getattr(generator, key) for key in ("preset", "width", "texture")}
     tensors = {name: tensor.cpu().contiguous() for name, tensor in generator.state_dict().items()}

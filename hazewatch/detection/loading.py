@@ -100,7 +100,6 @@ def _download_ultralytics(name: str) -> Path:
 
 
 def _download_hub(name: str) -> Path:
-
     # A copy on disk wins, so that a cron job needs no network and its detector never changes.
     cached = [try_to_load_from_cache(name, file) for file in (*_HUB_FILES[:2], "model.safetensors")]
     if all(isinstance(file, str) for file in cached):

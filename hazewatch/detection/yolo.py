@@ -26,7 +26,6 @@ class OtherHead(Exception):
 class Yolo:
     def __init__(self, path: Path, device: Device, size: int | None) -> None:
         def build() -> tuple:
-
             yolo = load_yolo(path)
             if not has_yolo_head(yolo) or (module := Candidates(yolo)).facts["final"]:
                 raise OtherHead

@@ -119,7 +119,6 @@ def _coco_file_near(source: Path) -> Path | None:
 
 
 def _report(done: Run, settings: DetectSettings, job: Detecting, remark: str | None) -> None:
-
     shown = {
         key.replace("_", "-"): ", ".join(map(str, value))
         if isinstance(value, tuple)

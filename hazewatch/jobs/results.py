@@ -15,7 +15,6 @@ def status(folder: Path) -> Summary:
 
 
 def report(folder: Path) -> Summary:
-
     with open_ledger(folder) as ledger, locked(folder):
         if not ledger.recall("settings"):
             raise HazewatchError(f"{folder}: no run of detect has finished here")

@@ -56,7 +56,6 @@ class _GridLoss(DetectorLoss):
     """Ultralytics' loss for YOLO heads."""
 
     def __init__(self, path: Path, device: torch.device) -> None:
-
         yolo = load_yolo(path)
         if not has_yolo_head(yolo) or yolo.task != "detect":
             raise HazewatchError(
@@ -85,7 +84,6 @@ class _SetLoss(DetectorLoss):
     """DETR's loss: each object is matched with one query, and the other queries should be empty."""
 
     def __init__(self, path: Path, device: torch.device) -> None:
-
         model, processor = load_hub_model(path)
         super().__init__(hub_classes(model), device)
         self._model = model.requires_grad_(False).to(device, memory_format=torch.channels_last)
@@ -95,7 +93,6 @@ class _SetLoss(DetectorLoss):
         self._normalise = Normalize(*statistics)
 
     def compare(self, dehazed: Tensor, boxes: Tensor, indices: Tensor, labelled: Tensor) -> Tensor:
-
         outputs = self._model(pixel_values=self._normalise(dehazed))
         logits, guesses = outputs.logits[0].float(), outputs.pred_boxes[0].float()
         has_empty_class = logits.shape[1] > len(self.classes)

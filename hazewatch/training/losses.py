@@ -22,7 +22,6 @@ Maps = Sequence[Tensor]
 
 def pretrained(name: str, losses: str) -> Any:
     """A timm model, which the named `losses` need."""
-
     try:
         return timm.create_model(name, pretrained=True).eval().requires_grad_(False)
     except (OSError, RuntimeError) as error:
