@@ -38,6 +38,7 @@ _OPTIONS = {
     "INFERENCE_PRECISION_HINT": "f32",  # bf16 moves mAP in fog by more than half a point
 }
 _starting = threading.Lock()
+_exporting = threading.Lock()  # torch.export patches torch itself while it runs
 
 Facts = dict[str, Any]
 
@@ -104,7 +105,8 @@ class _OnCpu:
         facts = export.with_suffix(".json")  # written last: it marks the export as whole
         with FileLock(export.with_suffix(".lock")):
             if not (facts.exists() and export.exists()):
-                write_json(facts, _export(blueprint, export))
+                with _exporting:
+                    write_json(facts, _export(blueprint, export))
         self.facts: Facts = json.loads(facts.read_bytes())
         self._export, self._compiling = export, threading.Lock()
         self._by_shape: dict[tuple[int, ...], Compiled] = {}

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import cv2
@@ -112,3 +113,13 @@ def test_smoothing_damps_a_change_but_not_across_a_cut():
     smooth(plan(2), shot, 0)
     assert smooth(plan(3), shot, 0.04).correction.gain.max() < 2.1
     assert smooth(plan(5), other_shot, 0.08).correction.gain.min() == 5
+
+
+def test_threads_can_export_different_networks_at_once(tmp_path, monkeypatch):
+    hazy, names = hazed(scene()), ["view", "aerial"]
+    expected = [open_dehazer(name, "cpu")(hazy) for name in names]
+    monkeypatch.setenv("HAZEWATCH_CACHE", str(tmp_path / "empty"))
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda name: open_dehazer(name, "cpu")(hazy), names))
+    assert np.array_equal(results, expected)
+    assert len(list(tmp_path.glob("empty/*.xml"))) == 2
