@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import lru_cache, partial
 from itertools import batched
@@ -30,10 +30,10 @@ def _load(setup: Setup) -> Worker:
     return DetectWorker(setup, setup.detecting) if setup.detecting else DehazeWorker(setup)
 
 
-def process_batch(setup: Setup, files: Iterable[Found]) -> list[FileRecord]:
+def process_batch(setup: Setup, files: Sequence[Found]) -> list[FileRecord]:
     if not setup.root.exists():
         raise HazewatchError(f"{setup.root}: gone, or not visible to a worker (is it mounted?)")
-    return worker_for(setup).process(list(files))
+    return worker_for(setup).process(files)
 
 
 def process_files(

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -25,7 +25,7 @@ class Worker:
             raise HazewatchError(f"{setup.dehazer.name}: a worker has other weights by this name")
         self.dehazer = open_dehazer(setup.dehazer.name, setup.device)
 
-    def process(self, files: list[Found]) -> list[FileRecord]:
+    def process(self, files: Sequence[Found]) -> list[FileRecord]:
         records: list[FileRecord] = []
         held: list[tuple[Found, Frame]] = []
         for file in files:

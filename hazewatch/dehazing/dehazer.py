@@ -23,7 +23,7 @@ _BASELINES: dict[str, Callable[[Pixels], Pixels]] = {
     "clahe": classic.clahe,
     "dark-channel": classic.dark_channel_prior,
 }
-_STRIDE = 4  # the paper's generator halves sizes twice
+PAPER_STRIDE = 4  # the paper's generator halves sizes twice
 _TILE = 512
 _MARGIN = 64  # more than the 47 pixels that the paper's generator can see, so tiles have no seams
 
@@ -139,7 +139,7 @@ class _Paper(Dehazer):
             return pixels
         height, width = pixels.shape[:2]
         top_level, monochrome = np.iinfo(pixels.dtype).max, is_monochrome(thumbnail_of(pixels))
-        padding = (0, -height % _STRIDE, 0, -width % _STRIDE)
+        padding = (0, -height % PAPER_STRIDE, 0, -width % PAPER_STRIDE)
         padded = cv2.copyMakeBorder(to_8_bits(pixels), *padding, cv2.BORDER_REFLECT)
         clear = np.empty_like(pixels)
         for top in range(0, height, _TILE):
@@ -158,7 +158,8 @@ class _Paper(Dehazer):
 
 def _open_generator(weights: Weights, device: Device) -> Network:
     def build() -> tuple:
-        return Inference(weights.load()), {"stride": _STRIDE} if weights.preset == "paper" else {}
+        facts = {"stride": PAPER_STRIDE} if weights.preset == "paper" else {}
+        return Inference(weights.load()), facts
 
     code = tuple(map(Path(__file__).with_name, ("generator.py", "layers.py")))
     return open_network(Blueprint(weights.path, code, build, half=False), device)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hazewatch.dehazing.correction import SAMPLED_SIDE, SAMPLES
+from hazewatch.dehazing.dehazer import PAPER_STRIDE
 from hazewatch.dehazing.layers import ResidualBlock, blur, convolution, enlarged, luma, silenced
 from hazewatch.dehazing.refiner import Refiner
 from hazewatch.frames.pixels import THUMBNAIL_SIDE
@@ -99,11 +100,13 @@ class Generator(nn.Module):
         if self.preset != "paper":
             return self.finish(self.fields(hazy), hazy)
         height, width = hazy.shape[2:]
-        padded = F.pad(hazy, (0, -width % 4, 0, -height % 4), mode="replicate")
+        padded = F.pad(
+            hazy, (0, -width % PAPER_STRIDE, 0, -height % PAPER_STRIDE), mode="replicate"
+        )
         return self.draw(padded)[..., :height, :width]
 
     def draw(self, hazy: Tensor) -> Tensor:
-        """The paper preset's picture, for sides that are multiples of 4."""
+        """The paper preset's picture, for sides that are multiples of PAPER_STRIDE."""
         return hazy + self.decoder(self.encode(hazy))
 
     def finish(self, fields: Tensor, hazy: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ from hazewatch.frames.decoding import read_frame
 BUS = Path(find_spec("ultralytics").origin).with_name("assets") / "bus.jpg"
 
 
-@pytest.mark.parametrize("architecture", ["yolov9t", "yolo11n-obb", "yolo26n"])
+@pytest.mark.parametrize("architecture", ["yolo11n", "yolov9t", "yolo11n-obb", "yolo26n"])
 def test_each_head_gives_stock_ultralytics_boxes(untrained, architecture):
     path = untrained(architecture)
     frame = np.random.default_rng(0).integers(255, size=(90, 128, 3), dtype=np.uint8)
