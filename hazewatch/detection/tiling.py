@@ -76,10 +76,13 @@ def merge(
     # Pieces go tile by tile, so that each meets the neighbour that it continues.
     for index in np.lexsort((-everything.confidences, origins * cut, cut)).tolist():
         origin = int(origins[index])
-        near = sorted({old for cell in cells(index) for old in nearby[cell]})
+        near = np.fromiter({*nearby[cell] for cell in cells(index)}, int)
+        touching = (boxes[near, :2] < boxes[index, 2:]) & (boxes[index, :2] < boxes[near, 2:])
         # The detector has already told apart the objects within one tile.
         rivals = [
-            old for old in near if origin not in seen_by[old] or (cut[index] and not cut[old])
+            old
+            for old in near[touching.all(axis=1)].tolist()
+            if origin not in seen_by[old] or (cut[index] and not cut[old])
         ]
         score, keeper = max(((likeness(index, old), old) for old in rivals), default=(0, index))
         if score <= _SAME:
