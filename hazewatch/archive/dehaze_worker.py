@@ -60,18 +60,18 @@ class DehazeWorker(Worker):
 
     def _scene(self, file: Found) -> FileRecord:
         path, target = self.setup.root / file.name, self.target(file.name)
-        if not self.dehazer.windowed:
-            raise FrameError(path, "this dehazer would leave seams in a GeoTIFF: use aerial")
         with open_scene(path, self.setup.bands) as scene:
             size = scene.width, scene.height
             [plan] = self.dehazer.plan([thumbnail_of(scene.overview)])
+            if correction := plan.correction:  # alone: a refiner's windows would not join
 
-            def change(pixels: Pixels, left: int, top: int) -> Pixels:
-                return self.dehazer.apply(plan, pixels, Window(left, top, *size))
+                def change(pixels: Pixels, left: int, top: int) -> Pixels:
+                    return correction.apply(pixels, Window(left, top, *size))
 
-            if plan.strength:
                 with replacing(target) as partial:
                     scene.rewrite(partial, change)
+            elif plan.strength:
+                raise FrameError(path, "this dehazer would leave seams in a GeoTIFF: use aerial")
             else:
                 copy_whole(path, target)
         for each in sidecars(path):

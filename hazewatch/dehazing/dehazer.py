@@ -40,8 +40,6 @@ class Plan:
 class Dehazer:
     """Leaves every frame as it is. The methods below override one step or both."""
 
-    windowed = True  # whether parts of a scene can be treated one by one, without seams
-
     def plan(self, thumbnails: Sequence[Thumbnail]) -> list[Plan]:
         return [Plan(judge_haze(thumbnail).index, 0) for thumbnail in thumbnails]
 
@@ -72,8 +70,6 @@ def dehazer_fingerprint(name: str) -> str:
 
 class _Baseline(Dehazer):
     """Applied to every frame, hazy or not, as the methods were published."""
-
-    windowed = False
 
     def __init__(self, name: str) -> None:
         self._method = _BASELINES[name]
@@ -108,8 +104,6 @@ class _Fast(Dehazer):
 
 
 class _Refined(_Fast):
-    """Windows are only corrected: the refiner looks at whole frames, and would leave seams."""
-
     def __init__(self, weights: Weights, device: Device) -> None:
         super().__init__(weights, device)
         self._refine = Refinement(weights, device)
@@ -118,14 +112,10 @@ class _Refined(_Fast):
         self, plan: Plan, pixels: Pixels, window: Window | None = None, reuse: bool = False
     ) -> Pixels:
         corrected = super().apply(plan, pixels, window, reuse)
-        if window or not plan.correction:
-            return corrected
-        return self._refine(corrected, plan.strength)
+        return self._refine(corrected, plan.strength) if plan.correction else corrected
 
 
 class _Paper(Dehazer):
-    windowed = False
-
     def __init__(self, weights: Weights, device: Device) -> None:
         self._network = _open_generator(weights, device)
 

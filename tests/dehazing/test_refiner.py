@@ -64,12 +64,12 @@ def test_a_detector_sees_the_same_whether_a_frame_is_reduced_before_or_after(ref
     assert cv2.absdiff(cv2.resize(refine(large, 1), (640, 360)), before).mean() < 0.5
 
 
-def test_windows_join_without_a_seam_and_the_callers_pixels_stay():
+def test_tiles_are_refined_like_the_whole_frame_and_the_callers_pixels_stay():
     dehazer, hazy = open_dehazer("detect"), hazed(scene())
     [plan] = dehazer.plan([thumbnail_of(hazy)])
     halves = [dehazer.apply(plan, hazy[:, x : x + 80], Window(x, 0, 160, 120)) for x in (0, 80)]
-    assert np.array_equal(np.hstack(halves), plan.correction.apply(hazy))
-    assert cv2.absdiff(dehazer.apply(plan, hazy), np.hstack(halves)).mean() > 5
+    assert cv2.absdiff(np.hstack(halves), plan.correction.apply(hazy)).mean() > 5
+    assert cv2.absdiff(np.hstack(halves), dehazer.apply(plan, hazy)).mean() < 2
     assert np.array_equal(hazy, hazed(scene()))
 
 

@@ -50,12 +50,21 @@ def test_georeferencing_no_data_and_other_bands_survive(tmp_path, dtype, scale):
     assert after[:3, 100:].std() > 1.5 * layers[:3, 100:].std()
 
 
-def test_windows_leave_no_seams(tmp_path, monkeypatch):
+@pytest.mark.parametrize("dehazer", ["aerial", "detect"])
+def test_windows_leave_no_seams(tmp_path, monkeypatch, dehazer):
     write(tmp_path / "a.tif", hazed(scene(width=700, height=500)).transpose(2, 0, 1))
-    hazewatch.dehaze("a.tif", out="whole", dehazer="aerial")
+    hazewatch.dehaze("a.tif", out="whole", dehazer=dehazer)
     monkeypatch.setattr(scenes, "_WINDOW", 256)
-    hazewatch.dehaze("a.tif", out="parts", dehazer="aerial")
+    hazewatch.dehaze("a.tif", out="parts", dehazer=dehazer)
     assert np.abs(read("whole/a.tif").astype(int) - read("parts/a.tif")).max() <= 1
+    assert not np.array_equal(read("parts/a.tif"), read("a.tif"))
+
+
+def test_a_dehazer_that_would_leave_seams_is_refused(tmp_path):
+    write(tmp_path / "a.tif", hazed(scene()).transpose(2, 0, 1))
+    assert hazewatch.dehaze("a.tif", out="out", dehazer="clahe").failed == 1
+    assert "seams" in rows(tmp_path / "out/frames.csv")[0]["error"]
+    assert not (tmp_path / "out/a.tif").exists()
 
 
 def test_unnamed_bands_are_not_guessed(tmp_path):
