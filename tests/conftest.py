@@ -23,8 +23,17 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    os.environ["HAZEWATCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def private_cache(tmp_path_factory, worker_id):
+    """One for the whole run, so that its workers export each network only once."""
+    own = tmp_path_factory.getbasetemp()
+    os.environ["HAZEWATCH_CACHE"] = str((own if worker_id == "master" else own.parent) / "cache")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_torch_thread():
+    """Here and in child processes: the workers already fill the cores."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
 
 
 @pytest.fixture(autouse=True)

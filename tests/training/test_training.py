@@ -101,14 +101,14 @@ def test_refining_says_what_it_needs(options):
 
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
-    command = [*COMMAND, "train", "--steps", "60", "--device", "cpu", "--out"]
-    with subprocess.Popen([*command, "broken"], stderr=subprocess.DEVNULL) as victim:
+    command = [*COMMAND, "train", "--steps", "60", "--device", "cpu", "--out", "broken"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as victim:
         while not (tmp_path / "broken/checkpoint.pt").exists() and victim.poll() is None:
             time.sleep(0.01)
         victim.kill()
     assert torch.load("broken/checkpoint.pt")["history"]["step"] < 60
     for out in ("broken", "whole"):
-        subprocess.run([*command, out], check=True, capture_output=True)
+        train(out=out, steps=60, device="cpu")
     for name in ("dehazer.safetensors", "losses.csv"):
         assert (tmp_path / "broken" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
 
