@@ -30,7 +30,7 @@ if TYPE_CHECKING:  # a dataclass would resolve a lazy import at once
 
 # A fixed shape runs a fifth faster, but takes time and memory to compile. Cameras have few.
 _FIXED_SHAPES = 4
-_EXAMPLE_SHAPE = (1, 128, 128, 3)
+_EXAMPLE_SIDE = 128  # a multiple of every stride
 _OPTIONS = {
     "NUM_STREAMS": 1,
     "INFERENCE_NUM_THREADS": 1,
@@ -47,7 +47,7 @@ Facts = dict[str, Any]
 class Blueprint:
     """How to make a network that takes 8-bit (batch, height, width, 3) and returns one tensor.
 
-    Among its facts, `stride` says that it takes any multiples of that; otherwise only 128×128.
+    Among its facts, `stride` says that it takes any multiples of that, or `side` just one square.
     """
 
     weights: Path
@@ -173,7 +173,8 @@ def _export(blueprint: Blueprint, target: Path) -> Facts:
     openvino = import_openvino()
     module, facts = blueprint.build()
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        pixels = torch.zeros(_EXAMPLE_SHAPE, dtype=torch.uint8)
+        side = facts.get("side", _EXAMPLE_SIDE)
+        pixels = torch.zeros((1, side, side, 3), dtype=torch.uint8)
         example = (pixels, *torch.zeros(blueprint.scalars))
         stride = facts.get("stride")
         sides = stride and {axis: stride * torch.export.Dim(f"side{axis}") for axis in (1, 2)}

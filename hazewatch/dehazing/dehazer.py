@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from hazewatch.dehazing import classic
-from hazewatch.dehazing.correction import SAMPLES, Correction, Window
+from hazewatch.dehazing.correction import SAMPLED_SIDE, SAMPLES, Correction, Window
 from hazewatch.dehazing.haze_cues import is_monochrome
 from hazewatch.dehazing.haze_index import judge_haze
 from hazewatch.dehazing.refinement import Refinement
@@ -148,7 +148,7 @@ class _Paper(Dehazer):
 
 def _open_generator(weights: Weights, device: Device) -> Network:
     def build() -> tuple:
-        facts = {"stride": PAPER_STRIDE} if weights.preset == "paper" else {}
+        facts = {"stride": PAPER_STRIDE} if weights.preset == "paper" else {"side": SAMPLED_SIDE}
         return Inference(weights.load()), facts
 
     code = tuple(map(Path(__file__).with_name, ("generator.py", "layers.py")))
