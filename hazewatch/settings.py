@@ -167,7 +167,9 @@ class TrainSettings(NetworkSettings):
     minutes: float | None = option(None, "Train for this long instead.", gt=0)
     batch: int = option(16, "Images in a step.", ge=1)
     size: int = option(128, "Side of the training crops.", ge=64, multiple_of=4)
-    learning_rate: float | None = option(None, "Default: 0.002, or 0.0004 with --start.", gt=0)
+    learning_rate: float | None = option(
+        None, "Default: 0.002; 0.0004 with --start; 0.0001 to tune for a --detector.", gt=0
+    )
     dropout: float = option(
         0.0, "Keeps a few dozen scenes from being learnt by heart.", ge=0, le=0.9
     )

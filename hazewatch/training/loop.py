@@ -49,7 +49,9 @@ def run_training(
     settings, checkpoint = gan.settings, out / "checkpoint.pt"
     rank = distributed.get_rank() if distributed.is_initialized() else 0
     history = _resume(gan, checkpoint, recipe) if checkpoint.exists() else History()
-    peak_rate = settings.learning_rate or (4e-4 if settings.start else 2e-3)
+    # Any faster, and the refiner learns a site's few labelled frames by heart.
+    tuning_rate = 1e-4 if settings.detector else 4e-4
+    peak_rate = settings.learning_rate or (tuning_rate if settings.start else 2e-3)
     held_back = batches.held_back(gan.device)
     started, saved = time.monotonic() - history.seconds, time.monotonic()
 
