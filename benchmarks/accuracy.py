@@ -131,7 +131,7 @@ def index(_: str) -> None:
 
 def site(yolo: str) -> None:
     images = DATA / "fog-people/train/images"
-    out = hazewatch.train(hazy=images, detector=yolo, steps=1000, out=fresh()).out
+    out = hazewatch.train(hazy=images, detector=yolo, out=fresh()).out
     tuned = str(out / "dehazer.safetensors")
     comparison = score(DATA / "fog-people/choose/images", yolo, ("detect", tuned))
     print_comparison("Fitted on fog-people/train, scored on choose", comparison)
