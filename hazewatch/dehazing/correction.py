@@ -8,10 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hazewatch.dehazing.blending import ROWS, blend
-from hazewatch.frames.pixels import THUMBNAIL_SIDE, Pixels
-
-SAMPLED_SIDE = 128  # the fast generator predicts a correction from this many rows and columns
-SAMPLES = slice(1, None, THUMBNAIL_SIDE // SAMPLED_SIDE)  # which ones, of a thumbnail's
+from hazewatch.frames.pixels import Pixels
 
 
 class Window(NamedTuple):

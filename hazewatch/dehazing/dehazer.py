@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from hazewatch.dehazing import classic
-from hazewatch.dehazing.correction import SAMPLED_SIDE, SAMPLES, Correction, Window
+from hazewatch.dehazing.constants import PAPER_STRIDE, SAMPLED_SIDE, SAMPLES
+from hazewatch.dehazing.correction import Correction, Window
 from hazewatch.dehazing.haze_cues import is_monochrome
 from hazewatch.dehazing.haze_index import judge_haze
 from hazewatch.dehazing.refinement import Refinement
@@ -23,7 +24,6 @@ _BASELINES: dict[str, Callable[[Pixels], Pixels]] = {
     "clahe": classic.clahe,
     "dark-channel": classic.dark_channel_prior,
 }
-PAPER_STRIDE = 4  # the paper's generator halves sizes twice
 _TILE = 512
 _MARGIN = 64  # more than the 47 pixels that the paper's generator can see, so tiles have no seams
 
@@ -151,5 +151,5 @@ def _open_generator(weights: Weights, device: Device) -> Network:
         facts = {"stride": PAPER_STRIDE} if weights.preset == "paper" else {"side": SAMPLED_SIDE}
         return Inference(weights.load()), facts
 
-    code = tuple(map(Path(__file__).with_name, ("generator.py", "layers.py")))
+    code = tuple(map(Path(__file__).with_name, ("generator.py", "layers.py", "constants.py")))
     return open_network(Blueprint(weights.path, code, build, half=False), device)

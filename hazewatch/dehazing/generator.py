@@ -7,8 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hazewatch.dehazing.correction import SAMPLED_SIDE, SAMPLES
-from hazewatch.dehazing.dehazer import PAPER_STRIDE
+from hazewatch.dehazing.constants import PAPER_STRIDE, SAMPLED_SIDE, SAMPLES
 from hazewatch.dehazing.layers import ResidualBlock, blur, convolution, enlarged, luma, silenced
 from hazewatch.dehazing.refiner import Refiner
 from hazewatch.frames.pixels import THUMBNAIL_SIDE

@@ -5,15 +5,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from hazewatch.dehazing.constants import PALING, REFINER_STRIDE
 from hazewatch.dehazing.weights import Weights
 from hazewatch.frames.pixels import Pixels, fitted_size, to_8_bits
 from hazewatch.runtime import Blueprint, open_network
 from hazewatch.settings import Device
 lazy from hazewatch.dehazing.refiner import Change
 
-SIDE = 640  # the most that it sees, as with most detectors
-STRIDE = 16  # it halves sizes four times
-PALING = 0.65  # the share of colour that goes: in fog, blotches of it mislead a detector
+_SIDE = 640  # the most that it sees, as with most detectors
 
 
 class Refinement:
@@ -21,17 +20,17 @@ class Refinement:
         def build() -> tuple:
             refiner = weights.load().refiner
             assert refiner
-            return Change(refiner), {"stride": STRIDE}
+            return Change(refiner), {"stride": REFINER_STRIDE}
 
-        code = tuple(map(Path(__file__).with_name, ("refiner.py", "layers.py")))
+        code = tuple(map(Path(__file__).with_name, ("refiner.py", "layers.py", "constants.py")))
         self._network = open_network(Blueprint(weights.path, code, build, half=False), device)
 
     def __call__(self, corrected: Pixels, strength: float) -> Pixels:
         """Refined in place. A large frame keeps its detail: only the change is enlarged."""
         size = corrected.shape[1], corrected.shape[0]
-        width, height = fitted_size(*size, min(max(size), SIDE))
+        width, height = fitted_size(*size, min(max(size), _SIDE))
         seen = to_8_bits(cv2.resize(corrected, (width, height)))
-        padding = (0, -height % STRIDE, 0, -width % STRIDE)
+        padding = (0, -height % REFINER_STRIDE, 0, -width % REFINER_STRIDE)
         [change] = self._network(cv2.copyMakeBorder(seen, *padding, cv2.BORDER_REPLICATE)[None])
         change = cv2.resize(change[:height, :width], size, interpolation=cv2.INTER_CUBIC)
         paling, grey = strength * PALING, cv2.cvtColor(corrected, cv2.COLOR_RGB2GRAY)

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hazewatch.dehazing.constants import PALING, REFINER_STRIDE
 from hazewatch.dehazing.layers import ResidualBlock, blur, convolution, enlarged, luma, silenced
-from hazewatch.dehazing.refinement import PALING, STRIDE
 
 _HOP = 4  # between blocks, which are twice as wide
 _WAVES = 32  # the slower half of a block's
@@ -41,11 +41,12 @@ class Refiner(nn.Module):
     def forward(self, corrected: Tensor) -> Tensor:
         """(batch, 3, height, width) RGB from 0 to 1, of any size; the output is not clipped."""
         height, width = corrected.shape[2:]
-        padded = F.pad(corrected, (0, -width % STRIDE, 0, -height % STRIDE), mode="replicate")
+        padding = (0, -width % REFINER_STRIDE, 0, -height % REFINER_STRIDE)
+        padded = F.pad(corrected, padding, mode="replicate")
         return corrected.lerp(luma(corrected), PALING) + self.change(padded)[..., :height, :width]
 
     def change(self, image: Tensor) -> Tensor:
-        """What to add to all three colours, for sides that are multiples of STRIDE."""
+        """What to add to all three colours, for sides that are multiples of REFINER_STRIDE."""
         detail, colour = _cues(image)
         *skips, features = self._encode(detail, colour)
         for stage, skip in zip(self.up, skips[::-1], strict=True):

@@ -11,8 +11,8 @@ import torch
 from torch import distributed
 
 from hazewatch.archive.folder import claimed, default_out, write_run
+from hazewatch.dehazing.constants import REFINER_STRIDE
 from hazewatch.dehazing.generator import Generator
-from hazewatch.dehazing.refinement import STRIDE
 from hazewatch.dehazing.refiner import Refiner
 from hazewatch.dehazing.weights import open_weights
 from hazewatch.detection.loading import detector_fingerprint, locate_detector
@@ -124,9 +124,10 @@ def _completed(settings: TrainSettings, watcher: Watcher) -> TrainSettings:
 def _check_refining(settings: TrainSettings) -> None:
     if settings.detector or not settings.start or open_weights(settings.start).preset == "paper":
         raise UsageError("--refine needs --start with fast or luma weights, and no --detector")
-    if settings.size % STRIDE or 2 * settings.size > settings.detector_size:
+    if settings.size % REFINER_STRIDE or 2 * settings.size > settings.detector_size:
         raise UsageError(
-            f"--refine needs a --size that is a multiple of {STRIDE}, up to half of --detector-size"
+            f"--refine needs a --size that is a multiple of {REFINER_STRIDE}, "
+            "up to half of --detector-size"
         )
 
 

@@ -7,7 +7,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from hazewatch.dehazing.refinement import PALING
+from hazewatch.dehazing.constants import PALING
 from hazewatch.frames.pixels import Pixels
 
 Blur = Callable[[np.ndarray], np.ndarray]
