@@ -148,7 +148,6 @@ class LossWeights:
     exposure: float = option(0.0, "Keep real, unpaired fog from going dark or clipping.", ge=0)
     cast: float = option(0.0, "Keep real, unpaired fog from taking on new colours.", ge=0)
     likeness: float = option(0.0, "Match the clear frame's deep features, on objects most.", ge=0)
-    objects: float = option(0.0, "Keep labelled objects easy to spot (with --refine).", ge=0)
     detector: float = option(0.05, "Please the frozen detector, if one is given.", ge=0)
 
 

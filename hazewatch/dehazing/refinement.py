@@ -4,7 +4,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from hazewatch.dehazing.constants import PALING, REFINER_STRIDE
 from hazewatch.dehazing.weights import Weights
@@ -21,17 +20,16 @@ class Refinement:
         def build() -> tuple:
             refiner = weights.load().refiner
             assert refiner
-            return Change(refiner), {"stride": REFINER_STRIDE, "channels": 4}
+            return Change(refiner), {"stride": REFINER_STRIDE}
 
         code = tuple(map(Path(__file__).with_name, ("refiner.py", "layers.py", "constants.py")))
         self._network = open_network(Blueprint(weights.path, code, build, half=False), device)
 
-    def __call__(self, corrected: Pixels, hazy_luma: NDArray, strength: float) -> Pixels:
+    def __call__(self, corrected: Pixels, strength: float) -> Pixels:
         """Refined in place. A large frame keeps its detail: only the change is enlarged."""
         size = corrected.shape[1], corrected.shape[0]
         width, height = fitted_size(*size, min(max(size), _SIDE))
-        reduced = [to_8_bits(cv2.resize(each, (width, height))) for each in (corrected, hazy_luma)]
-        seen = cv2.merge(reduced)
+        seen = to_8_bits(cv2.resize(corrected, (width, height)))
         padding = (0, -height % REFINER_STRIDE, 0, -width % REFINER_STRIDE)
         [change] = self._network(cv2.copyMakeBorder(seen, *padding, cv2.BORDER_REPLICATE)[None])
         change = cv2.resize(change[:height, :width], size, interpolation=cv2.INTER_CUBIC)

@@ -23,7 +23,7 @@ from hazewatch.runtime import choose_device
 from hazewatch.scoring.labels.locating import require_labels
 from hazewatch.settings import TrainingSet, TrainSettings
 from hazewatch.training.batches import Batches
-from hazewatch.training.datasets import Dataset, classes_of, open_dataset
+from hazewatch.training.datasets import Dataset, open_dataset
 from hazewatch.training.detector_loss import open_detector_loss
 from hazewatch.training.gan import Gan
 from hazewatch.training.loop import History, run_training
@@ -60,9 +60,6 @@ def run(settings: TrainSettings, watcher: Watcher) -> Summary:
                     f"{dataset.settings.annotations}: the detector has none of its classes "
                     f"({', '.join(sorted(dataset.classes))})"
                 )
-        classes = classes_of(datasets)
-        if settings.losses.objects and not (settings.refine and classes):
-            raise UsageError("the objects loss needs --refine, and a set with labelled objects")
         start = open_weights(settings.start) if settings.start else None
         fingerprints = {"start": sha256(start.path)} if start else {}
         fingerprints |= {"detector": detector_fingerprint(detector)} if detector else {}
@@ -80,9 +77,7 @@ def run(settings: TrainSettings, watcher: Watcher) -> Summary:
                 watcher.note(", ".join(f"{k} {v:.5g}" for k, v in history.rows[-1].items()))
 
         history = run_training(
-            RefiningGan(generator, settings, device, len(classes))
-            if settings.refine
-            else Gan(generator, settings, device, detector_loss),
+            (RefiningGan if settings.refine else Gan)(generator, settings, device, detector_loss),
             Batches(datasets, settings),
             summary.out,
             _recipe(settings, datasets) | fingerprints,

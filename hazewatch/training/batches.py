@@ -10,11 +10,10 @@ from torch import Tensor
 from hazewatch.frames.pixels import Pixels
 from hazewatch.scoring.labels.types import Labels
 from hazewatch.settings import TrainSettings
-from hazewatch.training.datasets import Dataset, Scene, cached_loader, choose, classes_of
+from hazewatch.training.datasets import Dataset, Scene, cached_loader, choose
 from hazewatch.training.frames import draw_size, emphasis_of, labelled_frame, twin_frames
 from hazewatch.training.pairs import Pairs
 from hazewatch.training.patches import damaged_frame, patch_corners
-from hazewatch.training.spotter import marks_of
 from hazewatch.training.synthesis import Random
 
 _TWINS_SHAPE = (8, 5)  # between the shapes that most cameras have
@@ -33,7 +32,6 @@ class Twins:
     clear: Tensor
     emphasis: Tensor  # (count, rows, columns), stretched over the frames
     corners: list[list[list[int]]] | None = None  # each frame's patches, for the refiner
-    marks: Tensor | None = None  # (count, classes, rows, columns), for the spotter
 
 
 @dataclass(frozen=True)
@@ -54,8 +52,7 @@ class Batch:
         labelled = [replace(each, hazy=to_floats(each.hazy, device)) for each in self.labelled]
         if twins := self.twins:
             images = to_floats(twins.hazy, device), to_floats(twins.clear, device)
-            marks = None if twins.marks is None else twins.marks.to(device)
-            twins = Twins(*images, twins.emphasis.to(device), twins.corners, marks)
+            twins = Twins(*images, twins.emphasis.to(device), twins.corners)
         return Batch(hazy, clear, unpaired, labelled, twins)
 
 
@@ -78,7 +75,6 @@ class Batches:
         self.paired = [each for each in datasets if settings.gives_pairs(each.settings)]
         self.unpaired = [each for each in datasets if not each.settings.clear]
         self.labelled = [each for each in datasets if each.classes and settings.detector]
-        self.classes = classes_of(datasets)
         smallest_first = sorted((each.training for each in datasets), key=len)
         long_side = max(settings.detector_size, 3 * settings.size)
         self.load = cached_loader((*scenes for scenes in smallest_first), long_side)
@@ -129,16 +125,12 @@ class Batches:
         return Twins(hazy, clear, emphasis)
 
     def _damaged(self, random: Random) -> Twins:
-        settings, frames, corners, marks = self.settings, [], [], []
+        settings, frames, corners = self.settings, [], []
         count = -(-settings.batch // settings.detector_batch)
         for dataset, scene in choose(self.paired, settings.detector_batch, random):
             hazy, clear, labels = damaged_frame(dataset, scene, self.load, settings, random)
-            size = hazy.shape[1], hazy.shape[0]
             frames.append((hazy, clear, emphasis_of(labels)))
-            if settings.losses.objects:
-                marks.append(marks_of(labels, dataset.classes, self.classes, size))
+            size = hazy.shape[1], hazy.shape[0]
             corners.append(patch_corners(labels, size, settings.size, count, random).tolist())
         hazy_frames, clear_frames, emphasis = map(stacked, zip(*frames, strict=True))
-        return Twins(
-            hazy_frames, clear_frames, emphasis, corners, stacked(marks) if marks else None
-        )
+        return Twins(hazy_frames, clear_frames, emphasis, corners)

@@ -59,10 +59,6 @@ def cached_loader(scenes: Iterable[Scene], long_side: int) -> Loader:
     return lambda path: cache[path] if path in cache else read(path)
 
 
-def classes_of(datasets: Iterable[Dataset]) -> list[str]:
-    return sorted({*each.classes for each in datasets})
-
-
 def choose(datasets: list[Dataset], count: int, random: Random) -> list[tuple[Dataset, Scene]]:
     if not datasets:
         return []

@@ -39,7 +39,7 @@ class Gan:
         paired = any(map(settings.gives_pairs, settings.sets))
         uses_vgg = paired and (settings.losses.perceptual or settings.losses.style)
         self.vgg = self._placed(losses.VggFeatures()) if uses_vgg else None
-        uses_backbone = paired and (settings.losses.likeness or settings.losses.objects)
+        uses_backbone = paired and settings.losses.likeness
         self.backbone = self._placed(self._open_backbone()) if uses_backbone else None
         self.optimisers = [
             MuonWithAdam(self._learner),

@@ -47,8 +47,6 @@ class DetrFeatures(_Features):
 class MobileFeatures(_Features):
     """MobileNetV3, with which a step takes a quarter as long."""
 
-    CHANNELS = 40 + 112
-
     def __init__(self) -> None:
         super().__init__()
         network = pretrained(MOBILENET, "likeness")

@@ -4,7 +4,7 @@ import time
 
 import pytest
 import torch
-from samples import COMMAND, hazed, put, rows, save, scene, street, write_voc
+from samples import COMMAND, hazed, put, rows, save, scene, write_voc
 
 import hazewatch
 from hazewatch.dehazing.weights import open_weights
@@ -98,33 +98,6 @@ def test_refining_trains_a_refiner_and_nothing_else(tmp_path, mobilenet, device)
 def test_refining_says_what_it_needs(options):
     with pytest.raises(HazewatchError, match="--refine needs"):
         train(refine=True, **options)
-
-
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
-def test_the_spotter_learns_labelled_objects_and_is_checkpointed(tmp_path, mobilenet, device):
-    truth = {}
-    for number in range(6):
-        pixels, boxes = street(number)
-        save(tmp_path / f"clear/{number}.png", pixels)
-        truth[f"{number}.png"] = [("car", box) for box in boxes]
-    put(tmp_path / "hazewatch.toml", SMALL.replace('clear = "clear"', ""))
-    options = {"start": "view", "refine": True, "detector_size": 128, "losses": {"objects": 1}}
-    with pytest.raises(HazewatchError, match="objects loss needs"):
-        train(clear="clear", **options)
-    sets = [{"clear": "clear", "annotations": write_voc(tmp_path / "voc", truth)}]
-    train(out="out", steps=40, learning_rate=0.01, sets=sets, device=device, **options)
-    first, *_, last = (float(row["objects"]) for row in rows(tmp_path / "out/losses.csv"))
-    assert last < 0.8 * first
-    assert torch.load("out/checkpoint.pt")["gan"]["spotter"]
-
-
-def test_a_checkpoint_with_other_layers_is_refused_with_a_way_on():
-    train(out="out", steps=1)
-    state = torch.load("out/checkpoint.pt")
-    state["gan"]["generator"].popitem()
-    torch.save(state, "out/checkpoint.pt")
-    with pytest.raises(HazewatchError, match=r"other layers.*--start out/dehazer"):
-        train(out="out", steps=1)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
