@@ -2,21 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import cv2
 import numpy as np
 
 from hazewatch.dehazing import classic
-from hazewatch.dehazing.constants import PAPER_STRIDE, SAMPLED_SIDE, SAMPLES
+from hazewatch.dehazing.constants import PAPER_STRIDE, SAMPLED_SIDE
 from hazewatch.dehazing.correction import Correction, Window
 from hazewatch.dehazing.haze_cues import is_monochrome
 from hazewatch.dehazing.haze_index import judge_haze
 from hazewatch.dehazing.refinement import Refinement
 from hazewatch.dehazing.weights import Weights, open_weights
 from hazewatch.files import sha256
-from hazewatch.frames.pixels import Pixels, Thumbnail, thumbnail_of, to_8_bits
-from hazewatch.runtime import Blueprint, Network, open_network
+from hazewatch.frames.pixels import Pixels, Thumbnail, pad, thumbnail_of, to_8_bits
+from hazewatch.runtime import Network, open_network
 from hazewatch.settings import Device
 lazy from hazewatch.dehazing.generator import Inference
 
@@ -92,7 +91,7 @@ class _Fast(Dehazer):
         hazes = [judge_haze(thumbnail) for thumbnail in thumbnails]
         plans = [Plan(haze.index, haze.strength) for haze in hazes]
         if hazy := [number for number, haze in enumerate(hazes) if haze.strength]:
-            samples = [thumbnails[number][SAMPLES, SAMPLES] for number in hazy]
+            samples = [_sampled(thumbnails[number]) for number in hazy]
             outputs = self._network(np.stack(samples))
             for number, fields in zip(hazy, outputs, strict=True):
                 haze = hazes[number]
@@ -129,9 +128,7 @@ class _Paper(Dehazer):
             return pixels
         height, width = pixels.shape[:2]
         top_level, monochrome = np.iinfo(pixels.dtype).max, is_monochrome(thumbnail_of(pixels))
-        padding = (0, -height % PAPER_STRIDE, 0, -width % PAPER_STRIDE)
-        padded = cv2.copyMakeBorder(to_8_bits(pixels), *padding, cv2.BORDER_REFLECT)
-        clear = np.empty_like(pixels)
+        padded, clear = pad(to_8_bits(pixels), PAPER_STRIDE), np.empty_like(pixels)
         for top in range(0, height, _TILE):
             for left in range(0, width, _TILE):
                 y, x = min(top, _MARGIN), min(left, _MARGIN)
@@ -146,10 +143,14 @@ class _Paper(Dehazer):
         return clear
 
 
+def _sampled(thumbnail: Thumbnail) -> Pixels:
+    size = SAMPLED_SIDE, SAMPLED_SIDE
+    return cv2.resize(thumbnail, size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+
 def _open_generator(weights: Weights, device: Device) -> Network:
     def build() -> tuple:
         facts = {"stride": PAPER_STRIDE} if weights.preset == "paper" else {"side": SAMPLED_SIDE}
         return Inference(weights.load()), facts
 
-    code = tuple(map(Path(__file__).with_name, ("generator.py", "layers.py", "constants.py")))
-    return open_network(Blueprint(weights.path, code, build, half=False), device)
+    return open_network(weights.blueprint("generator.py", build), device)

@@ -7,8 +7,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hazewatch.dehazing.constants import PAPER_STRIDE, SAMPLED_SIDE, SAMPLES
-from hazewatch.dehazing.layers import ResidualBlock, blur, convolution, enlarged, luma, silenced
+from hazewatch.dehazing.constants import PAPER_STRIDE, SAMPLED_SIDE
+from hazewatch.dehazing.layers import (
+    ResidualBlock,
+    blur,
+    convolution,
+    enlarged,
+    luma,
+    padded,
+    silenced,
+)
 from hazewatch.dehazing.refiner import Refiner
 from hazewatch.frames.pixels import THUMBNAIL_SIDE
 
@@ -99,10 +107,7 @@ class Generator(nn.Module):
         if self.preset != "paper":
             return self.finish(self.fields(hazy), hazy)
         height, width = hazy.shape[2:]
-        padded = F.pad(
-            hazy, (0, -width % PAPER_STRIDE, 0, -height % PAPER_STRIDE), mode="replicate"
-        )
-        return self.draw(padded)[..., :height, :width]
+        return self.draw(padded(hazy, PAPER_STRIDE))[..., :height, :width]
 
     def draw(self, hazy: Tensor) -> Tensor:
         """The paper preset's picture, for sides that are multiples of PAPER_STRIDE."""
@@ -154,7 +159,8 @@ def apply_fields(fields: Tensor, hazy: Tensor, on_luma: bool = False) -> Tensor:
 def _cues(image: Tensor, texture: bool) -> Tensor:
     """What the fast encoder sees of each cell."""
     if image.shape[2:] != (SAMPLED_SIDE, SAMPLED_SIDE):
-        image = F.interpolate(image, THUMBNAIL_SIDE, mode="bilinear")[..., SAMPLES, SAMPLES]
+        image = F.interpolate(image, THUMBNAIL_SIDE, mode="bilinear")
+        image = F.interpolate(image, SAMPLED_SIDE, mode="nearest-exact")
     colour, darkest = _by_cell(torch.mean, image), _by_cell(torch.amin, image)
     centred = colour - colour.mean((2, 3), keepdim=True)
     grey = (image[:, :1] + image[:, 1:2] + image[:, 2:]) / 3
@@ -170,9 +176,9 @@ def _cues(image: Tensor, texture: bool) -> Tensor:
         height.expand_as(colour[:, :1]),
     ]
     if texture:  # haze has gradients, but only the scene has texture, which tells the transmission
-        padded = F.pad(grey, (1, 1, 1, 1), mode="replicate")
-        down = padded[..., 2:, 1:-1] + padded[..., :-2, 1:-1] - 2 * grey
-        across = padded[..., 1:-1, 2:] + padded[..., 1:-1, :-2] - 2 * grey
+        framed = F.pad(grey, (1, 1, 1, 1), mode="replicate")
+        down = framed[..., 2:, 1:-1] + framed[..., :-2, 1:-1] - 2 * grey
+        across = framed[..., 1:-1, 2:] + framed[..., 1:-1, :-2] - 2 * grey
         cues.insert(-1, (_by_cell(torch.mean, down.abs().minimum(across.abs())) + 0.002).log() + 4)
         cues[2:2] = [16 * (colour[:, ::2] - colour[:, 1:2]), 4 * darkest - 2]
     return torch.cat(cues, dim=1).contiguous(memory_format=torch.channels_last)

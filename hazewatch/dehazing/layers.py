@@ -27,6 +27,12 @@ class ResidualBlock(nn.Module):
         return features + self.second(self.first(features))
 
 
+def padded(image: Tensor, stride: int) -> Tensor:
+    """With its last row and column repeated, up to multiples of `stride`."""
+    height, width = image.shape[2:]
+    return F.pad(image, (0, -width % stride, 0, -height % stride), mode="replicate")
+
+
 def luma(image: Tensor) -> Tensor:
     return 0.299 * image[:, :1] + 0.587 * image[:, 1:2] + 0.114 * image[:, 2:]
 

@@ -1,14 +1,12 @@
 """Running the refiner on a frame of any size and depth."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 
 from hazewatch.dehazing.constants import PALING, REFINER_STRIDE
 from hazewatch.dehazing.weights import Weights
-from hazewatch.frames.pixels import Pixels, fitted_size, to_8_bits
-from hazewatch.runtime import Blueprint, open_network
+from hazewatch.frames.pixels import Pixels, fitted_size, pad, to_8_bits
+from hazewatch.runtime import open_network
 from hazewatch.settings import Device
 lazy from hazewatch.dehazing.refiner import Change
 
@@ -22,16 +20,14 @@ class Refinement:
             assert refiner
             return Change(refiner), {"stride": REFINER_STRIDE}
 
-        code = tuple(map(Path(__file__).with_name, ("refiner.py", "layers.py", "constants.py")))
-        self._network = open_network(Blueprint(weights.path, code, build, half=False), device)
+        self._network = open_network(weights.blueprint("refiner.py", build), device)
 
     def __call__(self, corrected: Pixels, strength: float) -> Pixels:
         """Refined in place. A large frame keeps its detail: only the change is enlarged."""
         size = corrected.shape[1], corrected.shape[0]
         width, height = fitted_size(*size, min(max(size), _SIDE))
         seen = to_8_bits(cv2.resize(corrected, (width, height)))
-        padding = (0, -height % REFINER_STRIDE, 0, -width % REFINER_STRIDE)
-        [change] = self._network(cv2.copyMakeBorder(seen, *padding, cv2.BORDER_REPLICATE)[None])
+        [change] = self._network(pad(seen, REFINER_STRIDE)[None])
         change = cv2.resize(change[:height, :width], size, interpolation=cv2.INTER_CUBIC)
         paling, grey = strength * PALING, cv2.cvtColor(corrected, cv2.COLOR_RGB2GRAY)
         scale = strength * np.iinfo(corrected.dtype).max

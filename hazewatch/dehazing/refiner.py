@@ -10,7 +10,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hazewatch.dehazing.constants import PALING, REFINER_STRIDE
-from hazewatch.dehazing.layers import ResidualBlock, blur, convolution, enlarged, luma, silenced
+from hazewatch.dehazing.layers import (
+    ResidualBlock,
+    blur,
+    convolution,
+    enlarged,
+    luma,
+    padded,
+    silenced,
+)
 
 _HOP = 4  # between blocks, which are twice as wide
 _WAVES = 32  # the slower half of a block's
@@ -41,9 +49,8 @@ class Refiner(nn.Module):
     def forward(self, corrected: Tensor) -> Tensor:
         """(batch, 3, height, width) RGB from 0 to 1, of any size; the output is not clipped."""
         height, width = corrected.shape[2:]
-        padding = (0, -width % REFINER_STRIDE, 0, -height % REFINER_STRIDE)
-        padded = F.pad(corrected, padding, mode="replicate")
-        return corrected.lerp(luma(corrected), PALING) + self.change(padded)[..., :height, :width]
+        change = self.change(padded(corrected, REFINER_STRIDE))[..., :height, :width]
+        return corrected.lerp(luma(corrected), PALING) + change
 
     def change(self, image: Tensor) -> Tensor:
         """What to add to all three colours, for sides that are multiples of REFINER_STRIDE."""

@@ -1,6 +1,7 @@
 """Weight files: safetensors that carry their format version and architecture."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from hazewatch.files import write_whole
 from hazewatch.settings import SHIPPED_WEIGHTS
 lazy from hazewatch.dehazing.generator import Generator
 lazy from hazewatch.dehazing.refiner import Refiner
+lazy from hazewatch.runtime import Blueprint
 
 FORMAT_VERSION = 2  # 1 had no refiner
 _PACKAGE = Path(__file__).parents[1]
@@ -33,6 +35,11 @@ class Weights:
         except RuntimeError as error:
             raise HazewatchError(f"{self.path}: the tensors do not fit its architecture") from error
         return generator.eval()
+
+    def blueprint(self, definition: str, build: Callable[[], tuple]) -> Blueprint:
+        """For the network that the file `definition` of this package defines."""
+        code = tuple(map(Path(__file__).with_name, (definition, "layers.py", "constants.py")))
+        return Blueprint(self.path, code, build, half=False)
 
 
 def open_weights(name: str) -> Weights:

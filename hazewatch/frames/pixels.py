@@ -33,3 +33,9 @@ def shrink(pixels: Pixels, long_side: int) -> Pixels:
     if max(width, height) <= long_side:
         return pixels
     return cv2.resize(pixels, fitted_size(width, height, long_side), interpolation=cv2.INTER_AREA)
+
+
+def pad(pixels: NDArray[np.uint8], stride: int) -> NDArray[np.uint8]:
+    """Repeat the last row and column, up to multiples of `stride`."""
+    height, width = pixels.shape[:2]
+    return cv2.copyMakeBorder(pixels, 0, -height % stride, 0, -width % stride, cv2.BORDER_REPLICATE)
