@@ -114,7 +114,7 @@ class _OnCpu:
     def __call__(self, batch: NDArray[np.uint8], *scalars: float) -> list[NDArray[np.float32]]:
         numbers = [np.array(each, np.float32) for each in scalars]
         with self._compiled(batch.shape[1:]).request() as request:
-            return [request.infer([one[None], *numbers], share_inputs=True)[0][0] for one in batch]
+            return [request.infer((one[None], *numbers), share_inputs=True)[0][0] for one in batch]
 
     def _compiled(self, shape: tuple[int, ...]) -> Compiled:
         with self._compiling:

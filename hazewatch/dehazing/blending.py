@@ -9,6 +9,7 @@ from hazewatch.runtime import Compiled, import_openvino
 
 ROWS = 270  # in one call: these stay in the cache, and four calls cover 1080
 _WIDTH_STEP = 3 * 128  # OpenVINO fuses only fixed shapes, so few are used
+_WIDE = 3 * 2048  # values from which padding a frame or two takes as long as compiling its shape
 
 
 def blend(inputs: list[NDArray], band: int, gain: NDArray, offset: NDArray, clear: NDArray) -> None:
@@ -19,17 +20,17 @@ def blend(inputs: list[NDArray], band: int, gain: NDArray, offset: NDArray, clea
     The result is rounded down.
     """
     rows, values = clear.shape
-    width = -(-values // _WIDTH_STEP) * _WIDTH_STEP
+    width = values if values > _WIDE else values + -values % _WIDTH_STEP
     shape = (ROWS // band, band, width)
     inputs = [_padded(each.reshape(rows, -1), ROWS, width).reshape(shape) for each in inputs]
     gain, offset = (_padded(field, len(field), width)[:, None] for field in (gain, offset))
-    fields = [gain[:-1], gain[1:], offset[:-1], offset[1:]]
+    fields = [gain[:-1], offset[:-1], gain[1:], offset[1:]]
     fits = clear.shape == (ROWS, width)
     result = clear if fits else np.empty((ROWS, width), clear.dtype)
     output = import_openvino().Tensor(result.reshape(shape), shared_memory=True)
     with _kernel(clear.dtype, shape, len(inputs)).request() as request:
         request.set_output_tensor(output)
-        request.infer([*inputs, *fields], share_inputs=True, share_outputs=True)
+        request.infer((*inputs, *fields), share_inputs=True, share_outputs=True)
     if not fits:
         clear[:] = result[:rows, :values]
 
@@ -48,9 +49,12 @@ def _kernel(dtype: np.dtype, shape: tuple[int, int, int], count: int) -> Compile
     ops = openvino.opset13
     inputs = [ops.parameter(shape, dtype) for _ in range(count)]
     fields = [ops.parameter([bands, 1, width], np.float32) for _ in range(4)]
-    descent = ops.constant(np.arange(band, dtype=np.float32).reshape(1, band, 1) / band)
-    gain, offset = (top + (bottom - top) * descent for top, bottom in (fields[:2], fields[2:]))
+    descent = np.arange(band, dtype=np.float32).reshape(1, band, 1) / band
     hazy, *part = (ops.convert(each, np.float32) for each in inputs)
-    amplified = part[0] * gain + (hazy - part[0]) if part else hazy * gain
-    clear = ops.convert(ops.clamp(amplified + offset, 0, np.iinfo(dtype).max), dtype)
+    amplified = part[0] if part else hazy
+    # Blending two results takes fewer operations than blending the gains and the offsets.
+    top, bottom = (amplified * gain + offset for gain, offset in (fields[:2], fields[2:]))
+    blended = top * ops.constant(1 - descent) + bottom * ops.constant(descent)
+    whole = blended + (hazy - amplified) if part else blended
+    clear = ops.convert(ops.clamp(whole, 0, np.iinfo(dtype).max), dtype)
     return Compiled(openvino.Model([clear], [*inputs, *fields]))

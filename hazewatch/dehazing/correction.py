@@ -51,7 +51,7 @@ class Correction:
         height, width = pixels.shape[:2]
         left, top, scene_width, scene_height = window or Window(0, 0, width, height)
         cells, offset = len(self.gain), self.offset * np.iinfo(pixels.dtype).max + 0.5
-        band = next((rows for rows in (15, 5) if 2 * rows * cells <= scene_height), 1)
+        band = next((rows for rows in (90, 30, 15, 5) if 2 * rows * cells <= scene_height), 1)
         clear = (pixels if reuse else np.empty(pixels.shape, pixels.dtype)).reshape(height, -1)
         starts = np.arange(0, height, ROWS)
         edges = (top + starts[:, None] + np.arange(0, ROWS + 1, band)).astype(np.float32)

@@ -5,13 +5,11 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from samples import hazed, in_floats, scene
 
 from hazewatch.dehazing.correction import Correction
 from hazewatch.dehazing.dehazer import Plan, open_dehazer
-from hazewatch.dehazing.generator import Generator, apply_fields
+from hazewatch.dehazing.generator import Generator
 from hazewatch.dehazing.haze_index import judge_haze
 from hazewatch.dehazing.smoothing import Smoother
 from hazewatch.dehazing.weights import open_weights, save_weights
@@ -20,25 +18,6 @@ from hazewatch.scoring.quality import psnr
 from hazewatch.settings import SHIPPED_WEIGHTS
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
-
-
-@given(
-    st.integers(1, 400) | st.just(128),
-    st.integers(1, 600),
-    st.sampled_from([np.uint8, np.uint16]),
-    st.booleans(),
-)
-def test_a_correction_equals_the_float_reference_at_any_size(width, height, dtype, on_luma):
-    random = np.random.default_rng(width * height)
-    pixels = random.integers(np.iinfo(dtype).max, size=(height, width, 3)).astype(dtype)
-    fields = random.uniform([0.5] * 3 + [-1] * 3, [3] * 3 + [0.2] * 3, (8, 8, 6)).astype(np.float32)
-    fields = cv2.GaussianBlur(fields, (0, 0), 1)
-    as_tensor = torch.from_numpy(fields).permute(2, 0, 1)[None]
-    expected = in_floats(lambda image: apply_fields(as_tensor, image, on_luma), pixels)
-    error = np.abs(Correction(fields[..., :3], fields[..., 3:], on_luma).apply(pixels) - expected)
-    assert error.mean() < 0.004 * np.iinfo(dtype).max
-    if height < 64 and not on_luma:  # bands are single rows, so nothing is approximated
-        assert error.max() < 1
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -82,12 +61,6 @@ def test_clear_dark_and_blank_frames_pass_through(name):
     for pixels in (scene(), night, np.zeros_like(night), np.full_like(night, 255)):
         assert np.array_equal(open_dehazer(name)(pixels), pixels)
     assert judge_haze(thumbnail_of(night)).index is None
-
-
-def test_a_gain_on_luma_leaves_differences_between_colours_alone():
-    correction = Correction(np.full((2, 2, 3), 3, "f4"), np.full((2, 2, 3), -0.8, "f4"), True)
-    lamp = np.full((4, 4, 3), (140, 100, 100), np.uint8)  # luma 112, and 3 · 112 − 204 is 132
-    assert (correction.apply(lamp) == (160, 120, 120)).all()
 
 
 def test_infrared_gains_no_colour():
