@@ -1,6 +1,6 @@
 """pixel · gain + offset as one compiled loop: faster than NumPy's passes and frees the GIL."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,10 +27,13 @@ def blend(inputs: list[NDArray], band: int, gain: NDArray, offset: NDArray, clea
     fields = [gain[:-1], offset[:-1], gain[1:], offset[1:]]
     fits = clear.shape == (ROWS, width)
     result = clear if fits else np.empty((ROWS, width), clear.dtype)
-    output = import_openvino().Tensor(result.reshape(shape), shared_memory=True)
+    # `infer` would keep arrays that it is handed, and their whole frames, until its next call.
+    arrays = [np.require(each, requirements="CW") for each in (*inputs, *fields)]
+    shared = partial(import_openvino().Tensor, shared_memory=True)
     with _kernel(clear.dtype, shape, len(inputs)).request() as request:
-        request.set_output_tensor(output)
-        request.infer((*inputs, *fields), share_inputs=True, share_outputs=True)
+        request.set_input_tensors(dict(enumerate(map(shared, arrays))))
+        request.set_output_tensor(shared(result.reshape(shape)))
+        request.infer(share_outputs=True)
     if not fits:
         clear[:] = result[:rows, :values]
 

@@ -1,3 +1,5 @@
+import weakref
+
 import cv2
 import numpy as np
 import pytest
@@ -47,6 +49,20 @@ def test_a_window_is_corrected_as_that_part_of_its_scene():
     part = np.s_[1000:1400, 333:600]
     corrected = correction.apply(pixels[part], Window(333, 1000, 700, 1500))
     assert np.abs(corrected - expected[part]).mean() < 1
+
+
+def test_no_frame_stays_in_memory_once_it_is_corrected():
+    correction, pixels, _ = random_case(128, 270)  # which needs no padded copy
+    frames = weakref.ref(pixels), weakref.ref(correction.apply(pixels).base)
+    del pixels
+    assert all(frame() is None for frame in frames)
+
+
+def test_a_read_only_view_is_corrected_like_a_copy():
+    correction, pixels, _ = random_case(200, 270)
+    pixels.flags.writeable = False
+    view = pixels[:, :128]
+    assert np.array_equal(correction.apply(view), correction.apply(view.copy()))
 
 
 def test_a_gain_on_luma_leaves_differences_between_colours_alone():
