@@ -28,7 +28,7 @@ def blend(inputs: list[NDArray], band: int, gain: NDArray, offset: NDArray, clea
     fits = clear.shape == (ROWS, width)
     result = clear if fits else np.empty((ROWS, width), clear.dtype)
     # `infer` would keep arrays that it is handed, and their whole frames, until its next call.
-    arrays = [np.require(each, requirements="CW") for each in (*inputs, *fields)]
+    arrays = [np.require(each, requirements=["C", "W"]) for each in (*inputs, *fields)]
     shared = partial(import_openvino().Tensor, shared_memory=True)
     with _kernel(clear.dtype, shape, len(inputs)).request() as request:
         request.set_input_tensors(dict(enumerate(map(shared, arrays))))
