@@ -48,6 +48,7 @@ class Blueprint:
     """How to make a network that takes 8-bit (batch, height, width, 3) and returns one tensor.
 
     Among its facts, `stride` says that it takes any multiples of that, or `side` just one square.
+    `channels` says that it takes other than 3.
     """
 
     weights: Path
@@ -119,7 +120,7 @@ class _OnCpu:
     def _compiled(self, shape: tuple[int, ...]) -> Compiled:
         with self._compiling:
             if shape not in self._by_shape and len(self._by_shape) >= _FIXED_SHAPES:
-                shape = (-1, -1, 3)
+                shape = (-1, -1, shape[2])
             if shape not in self._by_shape:
                 model = _core().read_model(self._export)
                 model.reshape({0: [1, *shape]})
@@ -174,7 +175,7 @@ def _export(blueprint: Blueprint, target: Path) -> Facts:
     module, facts = blueprint.build()
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         side = facts.get("side", _EXAMPLE_SIDE)
-        pixels = torch.zeros((1, side, side, 3), dtype=torch.uint8)
+        pixels = torch.zeros((1, side, side, facts.get("channels", 3)), dtype=torch.uint8)
         example = (pixels, *torch.zeros(blueprint.scalars))
         stride = facts.get("stride")
         sides = stride and {axis: stride * torch.export.Dim(f"side{axis}") for axis in (1, 2)}

@@ -110,8 +110,10 @@ class _Refined(_Fast):
     def apply(
         self, plan: Plan, pixels: Pixels, window: Window | None = None, reuse: bool = False
     ) -> Pixels:
-        corrected = super().apply(plan, pixels, window, reuse)
-        return self._refine(corrected, plan.strength) if plan.correction else corrected
+        if not plan.correction:
+            return pixels
+        hazy_luma = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+        return self._refine(plan.correction.apply(pixels, window, reuse), hazy_luma, plan.strength)
 
 
 class _Paper(Dehazer):

@@ -115,7 +115,7 @@ class Generator(nn.Module):
 
     def finish(self, fields: Tensor, hazy: Tensor) -> Tensor:
         corrected = apply_fields(fields, hazy, self.on_luma)
-        return self.refiner(corrected.clamp(0, 1)) if self.refiner else corrected
+        return self.refiner(corrected.clamp(0, 1), hazy) if self.refiner else corrected
 
     def encode(self, image: Tensor) -> list[Tensor]:
         return self.encoder(2 * image - 1 if self.preset == "paper" else _cues(image, self.texture))

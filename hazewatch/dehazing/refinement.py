@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from hazewatch.dehazing.constants import PALING, REFINER_STRIDE
 from hazewatch.dehazing.weights import Weights
@@ -18,16 +19,16 @@ class Refinement:
         def build() -> tuple:
             refiner = weights.load().refiner
             assert refiner
-            return Change(refiner), {"stride": REFINER_STRIDE}
+            return Change(refiner), {"stride": REFINER_STRIDE, "channels": 4}
 
         self._network = open_network(weights.blueprint("refiner.py", build), device)
 
-    def __call__(self, corrected: Pixels, strength: float) -> Pixels:
+    def __call__(self, corrected: Pixels, hazy_luma: NDArray, strength: float) -> Pixels:
         """Refined in place. A large frame keeps its detail: only the change is enlarged."""
         size = corrected.shape[1], corrected.shape[0]
         width, height = fitted_size(*size, min(max(size), _SIDE))
-        seen = to_8_bits(cv2.resize(corrected, (width, height)))
-        [change] = self._network(pad(seen, REFINER_STRIDE)[None])
+        reduced = [to_8_bits(cv2.resize(each, (width, height))) for each in (corrected, hazy_luma)]
+        [change] = self._network(pad(cv2.merge(reduced), REFINER_STRIDE)[None])
         change = cv2.resize(change[:height, :width], size, interpolation=cv2.INTER_CUBIC)
         paling, grey = strength * PALING, cv2.cvtColor(corrected, cv2.COLOR_RGB2GRAY)
         scale = strength * np.iinfo(corrected.dtype).max

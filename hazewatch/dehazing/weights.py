@@ -15,7 +15,7 @@ lazy from hazewatch.dehazing.generator import Generator
 lazy from hazewatch.dehazing.refiner import Refiner
 lazy from hazewatch.runtime import Blueprint
 
-FORMAT_VERSION = 2  # 1 had no refiner
+FORMAT_VERSION = 3  # 1 had no refiner, and that of 2 did not adapt
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -30,8 +30,10 @@ class Weights:
     def load(self) -> Generator:
         generator = Generator(self.preset, self.width, self.texture)
         generator.refiner = Refiner() if self.refined else None
+        # Untrained, these layers change nothing, so a refiner of format 2 acts as it did.
+        idle = {k: v for k, v in generator.state_dict().items() if k.startswith("refiner.adapt.")}
         try:
-            generator.load_state_dict(load_file(self.path))
+            generator.load_state_dict(idle | load_file(self.path))
         except RuntimeError as error:
             raise HazewatchError(f"{self.path}: the tensors do not fit its architecture") from error
         return generator.eval()

@@ -49,9 +49,13 @@ def with_even_contrast(pixels: Pixels) -> Pixels:
 
 def with_bold_objects(pixels: Pixels) -> Pixels:
     """The refiner's aim: darker and paler, with more contrast at a far car's size."""
-    look = _Look(_nearby, _nearby, 0.16, most_gain=2.5, level=0.38, pull=0.5, paling=PALING)
-    bold = cv2.LUT(look(pixels), _DARKER)
-    return cv2.addWeighted(bold, 0.7, cv2.GaussianBlur(bold, (5, 5), 0), 0.3, 0)
+    look = _Look(_nearby, _nearby, 0.22, most_gain=3.2, level=0.43, pull=0.5, paling=PALING)
+    return cv2.LUT(look(pixels), _DARKER)
+
+
+def softened(pixels: Pixels) -> Pixels:
+    """Slightly blurred, which hides what is left of a poor camera's JPEG blocks."""
+    return cv2.addWeighted(pixels, 0.7, cv2.GaussianBlur(pixels, (5, 5), 0), 0.3, 0)
 
 
 def _blurred(image: np.ndarray, share: float) -> np.ndarray:

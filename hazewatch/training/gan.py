@@ -115,7 +115,7 @@ class Gan:
         return terms | papers, judged
 
     def _papers_terms(
-        self, hazy: Tensor, dehazed: Tensor, clear: Tensor, unpaired: Tensor
+        self, hazy: Tensor, dehazed: Tensor, clear: Tensor, unpaired: Tensor, *conditions: Tensor
     ) -> tuple[dict[str, Tensor], list[Tensor]]:
         """VGG costs twenty times what the fast generator does, so these four see a sample."""
         weights, terms, judged = self.settings.losses, {}, []
@@ -135,7 +135,8 @@ class Gan:
             if weights.style:
                 terms["style"] = losses.style_loss(fake_maps, real_maps)
         if weights.feature:
-            encoded = [self._learner.encode(images[:count]) for images in (hazy, clear)]
+            seen = [each[:count] for each in conditions]
+            encoded = [self._learner.encode(images[:count], *seen) for images in (hazy, clear)]
             terms["feature"] = losses.feature_loss(*encoded)
         return terms, judged
 

@@ -93,12 +93,18 @@ def _resume(gan: Gan, checkpoint: Path, recipe: dict[str, str]) -> History:
         raise HazewatchError(f"{checkpoint}: damaged; delete it to train from the start") from error
     if state["format"] > CHECKPOINT_VERSION:
         raise HazewatchError(f"{checkpoint}: written by a newer hazewatch; upgrade to resume it")
+    remedy = (
+        f"pass another --out (and --start {checkpoint.with_name('dehazer.safetensors')} "
+        "to build on it)"
+    )
     if changed := [key for key, value in state["recipe"].items() if recipe.get(key) != value]:
         raise HazewatchError(
-            f"{checkpoint.parent} holds a run with other {', '.join(changed)}: pass another --out "
-            f"(and --start {checkpoint.with_name('dehazer.safetensors')} to build on it)"
+            f"{checkpoint.parent} holds a run with other {', '.join(changed)}: {remedy}"
         )
-    gan.load_state_dict(state["gan"])
+    try:
+        gan.load_state_dict(state["gan"])
+    except RuntimeError as error:
+        raise HazewatchError(f"{checkpoint}: its networks have other layers: {remedy}") from error
     return History(**state["history"])
 
 

@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hazewatch.dehazing.generator import apply_fields
-from hazewatch.dehazing.refiner import Refiner
+from hazewatch.dehazing.layers import luma
+from hazewatch.dehazing.refiner import Refiner, conditions_of
 from hazewatch.training.batches import Batch, Twins
 from hazewatch.training.gan import Gan
 from hazewatch.training.likeness import MobileFeatures, distance_loss
@@ -23,9 +24,10 @@ class RefiningGan(Gan):
 
     def _generator_terms(self, batch: Batch) -> tuple[dict[str, Tensor], list[Tensor]]:
         assert batch.twins
-        corrected, clear, emphasis = self._patches(batch.twins)
-        refined = self._learner(corrected).clamp(0, 1).contiguous(memory_format=torch.channels_last)
-        terms, judged = self._papers_terms(corrected, refined, clear, unpaired=refined[:0])
+        corrected, conditions, clear, emphasis = self._patches(batch.twins)
+        refined = self._learner.refine(corrected, conditions).clamp(0, 1)
+        refined = refined.contiguous(memory_format=torch.channels_last)
+        terms, judged = self._papers_terms(corrected, refined, clear, refined[:0], conditions)
         if self.backbone:
             terms["likeness"] = distance_loss(
                 self.backbone(refined), self.backbone(clear), emphasis
@@ -35,20 +37,22 @@ class RefiningGan(Gan):
         return terms, judged
 
     @torch.no_grad()
-    def _patches(self, twins: Twins) -> tuple[Tensor, Tensor, Tensor]:
-        """Corrected, clear and emphasis; every other one is mirrored."""
+    def _patches(self, twins: Twins) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Corrected, conditions, clear and emphasis; every other one is mirrored."""
         assert twins.corners
-        generator, side = self.averaged, self.settings.size
-        corrected = apply_fields(generator.fields(twins.hazy), twins.hazy, generator.on_luma)
-        emphasis = F.interpolate(twins.emphasis[:, None], twins.hazy.shape[2:])
-        frames = torch.cat([corrected, twins.clear, emphasis], dim=1)
+        generator, side, hazy = self.averaged, self.settings.size, twins.hazy
+        corrected = apply_fields(generator.fields(hazy), hazy, generator.on_luma).clamp(0, 1)
+        size = hazy.shape[2:]
+        conditions = F.interpolate(conditions_of(corrected, luma(hazy)), size, mode="bilinear")
+        emphasis = F.interpolate(twins.emphasis[:, None], size)
+        frames = torch.cat([corrected, twins.clear, emphasis, conditions], dim=1)
         patches = torch.stack(
             [
                 frame[:, top : top + side, left : left + side]
                 for frame, corners in zip(frames, twins.corners, strict=True)
                 for left, top in corners
             ]
-        ).clamp(0, 1)
+        )
         patches[::2] = patches[::2].flip(3)
         clear = patches[:, 3:6].contiguous(memory_format=torch.channels_last)
-        return patches[:, :3], clear, patches[:, 6]
+        return patches[:, :3], patches[:, 7:], clear, patches[:, 6]

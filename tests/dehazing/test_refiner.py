@@ -13,16 +13,19 @@ from torch.nn import functional as F
 from hazewatch.dehazing.correction import Window
 from hazewatch.dehazing.dehazer import open_dehazer
 from hazewatch.dehazing.generator import Generator
-from hazewatch.dehazing.layers import luma
+from hazewatch.dehazing.layers import blur, luma
 from hazewatch.dehazing.refinement import Refinement
-from hazewatch.dehazing.refiner import Refiner
+from hazewatch.dehazing.refiner import Refiner, conditions_of
 from hazewatch.dehazing.weights import open_weights
 from hazewatch.frames.pixels import thumbnail_of
 
 
 @pytest.fixture(scope="module")
 def refine():
-    return Refinement(open_weights("detect"), "cpu")
+    refinement = Refinement(open_weights("detect"), "cpu")
+    return lambda pixels, strength: refinement(
+        pixels.copy(), cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), strength
+    )
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +35,7 @@ def refiner():
 
 def test_an_untrained_refiner_only_pales_colours_at_any_size():
     image = torch.rand(2, 3, 37, 50)
-    refined = Refiner()(image)
+    refined = Refiner()(image, image)
     assert torch.allclose(luma(refined), luma(image), atol=1e-6)
     assert torch.allclose(refined.diff(dim=1), 0.35 * image.diff(dim=1), atol=1e-6)
 
@@ -48,12 +51,40 @@ def test_the_first_waves_join_into_the_smooth_picture_that_they_were_split_from(
 def test_refinement_equals_the_float_network_at_any_size(refine, refiner, width, height, dtype):
     level = np.iinfo(dtype).max // 255
     pixels = hazed(scene(width, width, height), 0.6).astype(dtype) * dtype(level)
-    assert np.abs(refine(pixels.copy(), 1) - in_floats(refiner, pixels)).max() < level
+    expected = in_floats(lambda image: refiner(image, image), pixels)
+    assert np.abs(refine(pixels, 1) - expected).max() < level
+
+
+def test_conditions_tell_the_gain_and_how_sharp_the_frame_is():
+    torch.manual_seed(0)
+    sharp = torch.rand(1, 3, 64, 64)
+    soft = blur(blur(sharp, 3), 3)
+    plain, amplified, softened = (
+        conditions_of(gain * image, luma(image)).mean((0, 2, 3))
+        for gain, image in ((1, sharp), (3, sharp), (1, soft))
+    )
+    assert (amplified - plain).tolist() == pytest.approx([0, 1.6, 1.6, 0, 0, 0], abs=0.1)
+    assert (softened[4:] < plain[4:] - 1).all()
+
+
+def test_the_feature_loss_sees_the_maps_that_refining_uses(refiner):
+    """On any other path, nothing would stop that loss from driving them up without bound."""
+    image, used = torch.rand(1, 3, 32, 32), []
+    conditions = conditions_of(image, luma(image) / 3)
+    with refiner.down[-1].register_forward_hook(lambda *call: used.append(call[-1])):
+        refiner.refine(image, conditions)
+    assert torch.equal(refiner.encode(image, conditions)[-1], used[0])
+
+
+def test_the_whole_chain_equals_the_float_networks():
+    hazy, dehazer = hazed(scene(), 0.3), open_dehazer("detect")
+    assert dehazer.plan([thumbnail_of(hazy)])[0].strength == 1
+    assert np.abs(dehazer(hazy) - in_floats(open_weights("detect").load(), hazy)).mean() < 1
 
 
 def test_refinement_fades_in(refine):
     pixels = hazed(scene(), 0.5)
-    none, half, full = (refine(pixels.copy(), each) - pixels.astype(int) for each in (0, 0.5, 1))
+    none, half, full = (refine(pixels, each) - pixels.astype(int) for each in (0, 0.5, 1))
     assert not none.any() and np.abs(full).mean() > 10
     assert np.abs(half - full / 2).mean() < 0.5
 
@@ -77,3 +108,13 @@ def test_weights_of_format_1_open_without_a_refiner():
     header = json.dumps({"format": 1, "preset": "luma", "width": 4, "texture": False})
     save_file(Generator("luma", 4).state_dict(), "old", {"hazewatch": header})
     assert open_weights("old").load().refiner is None
+
+
+def test_a_refiner_of_format_2_opens_whole_and_does_not_adapt():
+    stored = open_weights("detect").load().state_dict()
+    stored = {name: tensor for name, tensor in stored.items() if ".adapt." not in name}
+    header = {"format": 2, "preset": "luma", "width": 16, "texture": True, "refined": True}
+    save_file(stored, "old", {"hazewatch": json.dumps(header)})
+    opened, image = open_weights("old").load(), torch.rand(1, 3, 32, 32)
+    assert all(torch.equal(opened.state_dict()[name], stored[name]) for name in stored)
+    assert torch.equal(opened.refiner(image, image), opened.refiner(image, image / 4))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from samples import randoms
 
 from hazewatch.scoring.labels.types import Labels
-from hazewatch.training.contrast import with_bold_objects
+from hazewatch.training.contrast import softened, with_bold_objects
 from hazewatch.training.patches import patch_corners
 
 
@@ -19,11 +19,11 @@ def test_patches_lie_in_the_frame_and_hold_its_object(left, top, random):
     assert (corners <= near).all() and (far <= corners + 128).all()
 
 
-def test_the_bold_look_is_darker_and_raises_a_faint_car_more_than_noise():
+def test_the_softened_bold_look_is_darker_and_raises_a_faint_car_more_than_noise():
     fog = np.full((128, 128, 3), 150, np.uint8)
     fog[56:72, 56:72] = 140
     fog[:24:2, :24:2] = 140
-    bold = with_bold_objects(fog).astype(int)
+    bold = softened(with_bold_objects(fog)).astype(int)
     assert bold.mean() < fog.mean() - 20
     car, noise = bold[64, 46, 0] - bold[64, 64, 0], bold[11, 11, 0] - bold[10, 10, 0]
     assert car > 15 and car > noise

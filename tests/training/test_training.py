@@ -100,6 +100,15 @@ def test_refining_says_what_it_needs(options):
         train(refine=True, **options)
 
 
+def test_a_checkpoint_with_other_layers_is_refused_with_a_way_on():
+    train(out="out", steps=1)
+    state = torch.load("out/checkpoint.pt")
+    state["gan"]["generator"].popitem()
+    torch.save(state, "out/checkpoint.pt")
+    with pytest.raises(HazewatchError, match=r"other layers.*--start out/dehazer"):
+        train(out="out", steps=1)
+
+
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     command = [*COMMAND, "train", "--steps", "60", "--device", "cpu", "--out", "broken"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as victim:
