@@ -22,6 +22,7 @@ _PACKAGE = Path(__file__).parents[1]
 @dataclass(frozen=True)
 class Weights:
     path: Path
+    format: int
     preset: str
     width: int
     texture: bool
@@ -30,10 +31,11 @@ class Weights:
     def load(self) -> Generator:
         generator = Generator(self.preset, self.width, self.texture)
         generator.refiner = Refiner() if self.refined else None
-        # Untrained, these layers change nothing, so a refiner of format 2 acts as it did.
-        idle = {k: v for k, v in generator.state_dict().items() if k.startswith("refiner.adapt.")}
+        tensors = load_file(self.path)
+        if self.format == 2 and generator.refiner:  # untrained, these layers change nothing
+            tensors |= generator.refiner.adapt.state_dict(prefix="refiner.adapt.")
         try:
-            generator.load_state_dict(idle | load_file(self.path))
+            generator.load_state_dict(tensors)
         except RuntimeError as error:
             raise HazewatchError(f"{self.path}: the tensors do not fit its architecture") from error
         return generator.eval()
@@ -63,7 +65,7 @@ def open_weights(name: str) -> Weights:
     if header["format"] > FORMAT_VERSION:
         raise HazewatchError(f"{path}: written by a newer hazewatch; upgrade to open it")
     extras = (header.get(key, False) for key in ("texture", "refined"))
-    return Weights(path, header["preset"], header["width"], *extras)
+    return Weights(path, header["format"], header["preset"], header["width"], *extras)
 
 
 def save_weights(generator: Generator, path: Path) -> None:

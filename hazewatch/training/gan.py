@@ -20,6 +20,7 @@ from hazewatch.training.likeness import DetrFeatures, likeness_loss
 from hazewatch.training.optimiser import MuonWithAdam
 
 DetectorLoss = Callable[[Tensor, LabelledFrame], Tensor]
+Encode = Callable[[Tensor], list[Tensor]]
 _AVERAGE_OVER = 200  # steps: the weights that are saved are a running mean, which is steadier
 
 
@@ -111,11 +112,13 @@ class Gan:
             terms["exposure"] = losses.exposure_loss(unpaired, batch.unpaired)
         if weights.cast and batch.unpaired is not None:
             terms["cast"] = losses.cast_loss(unpaired, batch.unpaired)
-        papers, judged = self._papers_terms(batch.hazy, dehazed, batch.clear, unpaired)
+        papers, judged = self._papers_terms(
+            generator.encode, batch.hazy, dehazed, batch.clear, unpaired
+        )
         return terms | papers, judged
 
     def _papers_terms(
-        self, hazy: Tensor, dehazed: Tensor, clear: Tensor, unpaired: Tensor, *conditions: Tensor
+        self, encode: Encode, hazy: Tensor, dehazed: Tensor, clear: Tensor, unpaired: Tensor
     ) -> tuple[dict[str, Tensor], list[Tensor]]:
         """VGG costs twenty times what the fast generator does, so these four see a sample."""
         weights, terms, judged = self.settings.losses, {}, []
@@ -135,9 +138,7 @@ class Gan:
             if weights.style:
                 terms["style"] = losses.style_loss(fake_maps, real_maps)
         if weights.feature:
-            seen = [each[:count] for each in conditions]
-            encoded = [self._learner.encode(images[:count], *seen) for images in (hazy, clear)]
-            terms["feature"] = losses.feature_loss(*encoded)
+            terms["feature"] = losses.feature_loss(encode(hazy[:count]), encode(clear[:count]))
         return terms, judged
 
     def _likeness(self, twins: Twins) -> Tensor:

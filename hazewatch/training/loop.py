@@ -88,7 +88,7 @@ def run_training(
 
 def _resume(gan: Gan, checkpoint: Path, recipe: dict[str, str]) -> History:
     try:
-        state = torch.load(checkpoint, gan.device, weights_only=True)
+        state = torch.load(checkpoint, "cpu", weights_only=True)
     except (RuntimeError, pickle.UnpicklingError, EOFError) as error:
         raise HazewatchError(f"{checkpoint}: damaged; delete it to train from the start") from error
     if state["format"] > CHECKPOINT_VERSION:
@@ -103,6 +103,8 @@ def _resume(gan: Gan, checkpoint: Path, recipe: dict[str, str]) -> History:
         )
     try:
         gan.load_state_dict(state["gan"])
+    except torch.OutOfMemoryError:  # no fault of the checkpoint
+        raise
     except RuntimeError as error:
         raise HazewatchError(f"{checkpoint}: its networks have other layers: {remedy}") from error
     return History(**state["history"])

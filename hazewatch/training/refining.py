@@ -1,5 +1,7 @@
 """The same GAN with the refiner as its learner, on patches of frames that are already corrected."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -27,7 +29,8 @@ class RefiningGan(Gan):
         corrected, conditions, clear, emphasis = self._patches(batch.twins)
         refined = self._learner.refine(corrected, conditions).clamp(0, 1)
         refined = refined.contiguous(memory_format=torch.channels_last)
-        terms, judged = self._papers_terms(corrected, refined, clear, refined[:0], conditions)
+        encode = partial(self._learner.encode, conditions=conditions[: self.settings.critic_batch])
+        terms, judged = self._papers_terms(encode, corrected, refined, clear, refined[:0])
         if self.backbone:
             terms["likeness"] = distance_loss(
                 self.backbone(refined), self.backbone(clear), emphasis

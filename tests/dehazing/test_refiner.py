@@ -17,6 +17,7 @@ from hazewatch.dehazing.layers import blur, luma
 from hazewatch.dehazing.refinement import Refinement
 from hazewatch.dehazing.refiner import Refiner, conditions_of
 from hazewatch.dehazing.weights import open_weights
+from hazewatch.errors import HazewatchError
 from hazewatch.frames.pixels import thumbnail_of
 
 
@@ -110,11 +111,22 @@ def test_weights_of_format_1_open_without_a_refiner():
     assert open_weights("old").load().refiner is None
 
 
-def test_a_refiner_of_format_2_opens_whole_and_does_not_adapt():
+def save_without_adapting(path, version):
     stored = open_weights("detect").load().state_dict()
     stored = {name: tensor for name, tensor in stored.items() if ".adapt." not in name}
-    header = {"format": 2, "preset": "luma", "width": 16, "texture": True, "refined": True}
-    save_file(stored, "old", {"hazewatch": json.dumps(header)})
+    header = {"format": version, "preset": "luma", "width": 16, "texture": True, "refined": True}
+    save_file(stored, path, {"hazewatch": json.dumps(header)})
+    return stored
+
+
+def test_a_refiner_of_format_3_needs_the_layers_that_adapt():
+    save_without_adapting("cut", 3)
+    with pytest.raises(HazewatchError, match="cut: the tensors do not fit"):
+        open_weights("cut").load()
+
+
+def test_a_refiner_of_format_2_opens_whole_and_does_not_adapt():
+    stored = save_without_adapting("old", 2)
     opened, image = open_weights("old").load(), torch.rand(1, 3, 32, 32)
     assert all(torch.equal(opened.state_dict()[name], stored[name]) for name in stored)
     assert torch.equal(opened.refiner(image, image), opened.refiner(image, image / 4))

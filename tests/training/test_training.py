@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import time
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -11,6 +12,7 @@ from hazewatch.dehazing.weights import open_weights
 from hazewatch.errors import HazewatchError
 from hazewatch.training.batches import stacked, to_floats
 from hazewatch.training.contrast import with_bold_objects
+from hazewatch.training.gan import Gan
 from hazewatch.training.losses import VggFeatures, detail_loss
 
 SMALL = """[train]
@@ -106,6 +108,13 @@ def test_a_checkpoint_with_other_layers_is_refused_with_a_way_on():
     state["gan"]["generator"].popitem()
     torch.save(state, "out/checkpoint.pt")
     with pytest.raises(HazewatchError, match=r"other layers.*--start out/dehazer"):
+        train(out="out", steps=1)
+
+
+def test_a_checkpoint_is_not_blamed_for_a_full_gpu(monkeypatch):
+    train(out="out", steps=1)
+    monkeypatch.setattr(Gan, "load_state_dict", Mock(side_effect=torch.OutOfMemoryError))
+    with pytest.raises(torch.OutOfMemoryError):
         train(out="out", steps=1)
 
 
