@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 lazy import urllib.request
 
-lazy from huggingface_hub import snapshot_download, try_to_load_from_cache
+lazy from huggingface_hub import constants, snapshot_download, try_to_load_from_cache
 
 from hazewatch.detection.detections import Detector, class_key
 from hazewatch.detection.yolo import OtherHead, Yolo
@@ -83,6 +83,11 @@ def parse_classes(classes: str | None) -> tuple[str, ...] | None:
     return tuple(sorted({class_key(name) for name in (classes or "").split(",")} - {""})) or None
 
 
+def limit_hub_timeout() -> None:
+    """To a day. Some mirrors set it to decades, which overflows in httpcore2 2.19."""
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
+
+
 def _download_ultralytics(name: str) -> Path:
     target = cache_folder() / name
     if not target.exists():
@@ -104,6 +109,7 @@ def _download_hub(name: str) -> Path:
     cached = [try_to_load_from_cache(name, file) for file in (*_HUB_FILES[:2], "model.safetensors")]
     if all(isinstance(file, str) for file in cached):
         return Path(str(cached[0])).parent
+    limit_hub_timeout()
     try:
         return Path(snapshot_download(name, allow_patterns=_HUB_FILES))
     except (OSError, ValueError) as error:

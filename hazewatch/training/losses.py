@@ -10,6 +10,7 @@ from torchvision.transforms import Normalize
 lazy import timm
 
 from hazewatch.dehazing.layers import luma
+from hazewatch.detection.loading import limit_hub_timeout
 from hazewatch.errors import HazewatchError
 
 VGG = "vgg16.tv_in1k"
@@ -22,6 +23,7 @@ Maps = Sequence[Tensor]
 
 def pretrained(name: str, losses: str) -> Any:
     """A timm model, which the named `losses` need."""
+    limit_hub_timeout()
     try:
         return timm.create_model(name, pretrained=True).eval().requires_grad_(False)
     except (OSError, RuntimeError) as error:

@@ -1,8 +1,12 @@
 import math
+import threading
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 import torch
+from huggingface_hub import constants
 
+from hazewatch.errors import HazewatchError
 from hazewatch.frames.decoding import read_frame
 from hazewatch.scoring.labels.types import Labels
 from hazewatch.training import losses
@@ -87,3 +91,16 @@ def test_cast_counts_only_colour_that_the_fog_did_not_have(hazy, dehazed, foreig
     hazy, dehazed = (torch.tensor(x).view(1, 3, 1, 1).expand(1, 3, 16, 16) for x in (hazy, dehazed))
     expected = max(foreign * 2**0.5 - 0.01, 0)
     assert losses.cast_loss(dehazed, hazy).item() == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_mirror_without_the_model_gives_a_clear_error_whatever_the_timeout(tmp_path, monkeypatch):
+    with HTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as mirror:
+        threading.Thread(target=mirror.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{mirror.server_port}"
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{filename}")
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", tmp_path)
+        monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+        with pytest.raises(HazewatchError, match="cannot download timm/resnet18"):
+            losses.pretrained("resnet18.a1_in1k", "likeness")
+        mirror.shutdown()
