@@ -95,7 +95,8 @@ def conditions_of(corrected: Tensor, hazy_luma: Tensor) -> Tensor:
     These are how much detail the camera recorded and how far that was amplified, both nearby and
     in the whole frame; and how sharp the frame is, since a soft one has only noise in fast waves.
     """
-    fine, middle, coarse = (_detail(F.avg_pool2d(hazy_luma, times)) for times in (1, 2, 4))
+    half = enlarged(hazy_luma, 0.5)
+    fine, middle, coarse = map(_detail, (hazy_luma, half, enlarged(half, 0.5)))
     recorded, amplified = (
         (blur(F.avg_pool2d(each, 2), 3) + 0.001).log()
         for each in (coarse, _detail(luma(F.avg_pool2d(corrected, 4))))
@@ -110,7 +111,14 @@ def conditions_of(corrected: Tensor, hazy_luma: Tensor) -> Tensor:
 
 
 def _detail(grey: Tensor) -> Tensor:
-    return (grey - blur(grey, 3)).abs()
+    """The distance from `blur(grey, 3)`. OpenVINO would pool one plane as slowly as eight."""
+    return (grey - _sums_of_nine(grey) / _sums_of_nine(torch.ones_like(grey))).abs()
+
+
+def _sums_of_nine(grey: Tensor) -> Tensor:
+    grey = F.pad(grey, (1, 1, 1, 1))
+    columns = grey[..., :-2, :] + grey[..., 1:-1, :] + grey[..., 2:, :]
+    return columns[..., :-2] + columns[..., 1:-1] + columns[..., 2:]
 
 
 def _cues(image: Tensor) -> tuple[Tensor, Tensor]:

@@ -68,6 +68,11 @@ def test_conditions_tell_the_gain_and_how_sharp_the_frame_is():
     assert (softened[4:] < plain[4:] - 1).all()
 
 
+def test_a_flat_frame_has_no_detail_even_at_its_edges():
+    black, grey = torch.zeros(1, 3, 32, 48), torch.full((1, 3, 32, 48), 0.7)
+    assert torch.allclose(*(conditions_of(each, luma(each)) for each in (black, grey)), atol=0.01)
+
+
 def test_the_feature_loss_sees_the_maps_that_refining_uses(refiner):
     """On any other path, nothing would stop that loss from driving them up without bound."""
     image, used = torch.rand(1, 3, 32, 32), []
