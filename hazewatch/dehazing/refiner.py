@@ -57,9 +57,9 @@ class Refiner(nn.Module):
         corrected, hazy = padded(corrected, REFINER_STRIDE), padded(hazy, REFINER_STRIDE)
         return self.refine(corrected, conditions_of(corrected, luma(hazy)))[..., :height, :width]
 
-    def refine(self, corrected: Tensor, conditions: Tensor) -> Tensor:
+    def refine(self, corrected: Tensor, conditions: Tensor, paling: float = PALING) -> Tensor:
         """For sides that are multiples of REFINER_STRIDE."""
-        return corrected.lerp(luma(corrected), PALING) + self.change(corrected, conditions)
+        return corrected.lerp(luma(corrected), paling) + self.change(corrected, conditions)
 
     def change(self, corrected: Tensor, conditions: Tensor) -> Tensor:
         """What to add to all three colours."""
@@ -111,14 +111,10 @@ def conditions_of(corrected: Tensor, hazy_luma: Tensor) -> Tensor:
 
 
 def _detail(grey: Tensor) -> Tensor:
-    """The distance from `blur(grey, 3)`. OpenVINO would pool one plane as slowly as eight."""
-    return (grey - _sums_of_nine(grey) / _sums_of_nine(torch.ones_like(grey))).abs()
-
-
-def _sums_of_nine(grey: Tensor) -> Tensor:
-    grey = F.pad(grey, (1, 1, 1, 1))
-    columns = grey[..., :-2, :] + grey[..., 1:-1, :] + grey[..., 2:, :]
-    return columns[..., :-2] + columns[..., 1:-1] + columns[..., 2:]
+    """The distance from a 3×3 mean. OpenVINO would pool one plane as slowly as eight."""
+    around = F.pad(grey, (1, 1, 1, 1), mode="replicate")
+    columns = around[..., :-2, :] + around[..., 1:-1, :] + around[..., 2:, :]
+    return (grey - (columns[..., :-2] + columns[..., 1:-1] + columns[..., 2:]) / 9).abs()
 
 
 def _cues(image: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,11 +7,11 @@ from functools import partial
 import cv2
 import numpy as np
 
-from hazewatch.dehazing.constants import PALING
 from hazewatch.frames.pixels import Pixels
 
 Blur = Callable[[np.ndarray], np.ndarray]
 
+TRAINING_PALING = 0.65  # the refiner learns luma alone, so its losses see little colour
 _UNTINTING = 0.4  # the share of the overall tint that goes
 _DARKER = (255 * np.linspace(0, 1, 256) ** 1.2).round().astype(np.uint8)
 
@@ -49,7 +49,9 @@ def with_even_contrast(pixels: Pixels) -> Pixels:
 
 def with_bold_objects(pixels: Pixels) -> Pixels:
     """The refiner's aim: darker and paler, with more contrast at a far car's size."""
-    look = _Look(_nearby, _nearby, 0.22, most_gain=3.2, level=0.43, pull=0.5, paling=PALING)
+    look = _Look(
+        _nearby, _nearby, 0.22, most_gain=3.2, level=0.43, pull=0.5, paling=TRAINING_PALING
+    )
     return cv2.LUT(look(pixels), _DARKER)
 
 

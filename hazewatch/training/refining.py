@@ -10,6 +10,7 @@ from hazewatch.dehazing.generator import apply_fields
 from hazewatch.dehazing.layers import luma
 from hazewatch.dehazing.refiner import Refiner, conditions_of
 from hazewatch.training.batches import Batch, Twins
+from hazewatch.training.contrast import TRAINING_PALING
 from hazewatch.training.gan import Gan
 from hazewatch.training.likeness import MobileFeatures, distance_loss
 from hazewatch.training.losses import detail_loss
@@ -27,7 +28,7 @@ class RefiningGan(Gan):
     def _generator_terms(self, batch: Batch) -> tuple[dict[str, Tensor], list[Tensor]]:
         assert batch.twins
         corrected, conditions, clear, emphasis = self._patches(batch.twins)
-        refined = self._learner.refine(corrected, conditions).clamp(0, 1)
+        refined = self._learner.refine(corrected, conditions, TRAINING_PALING).clamp(0, 1)
         refined = refined.contiguous(memory_format=torch.channels_last)
         encode = partial(self._learner.encode, conditions=conditions[: self.settings.critic_batch])
         terms, judged = self._papers_terms(encode, corrected, refined, clear, refined[:0])

@@ -38,7 +38,7 @@ def test_an_untrained_refiner_only_pales_colours_at_any_size():
     image = torch.rand(2, 3, 37, 50)
     refined = Refiner()(image, image)
     assert torch.allclose(luma(refined), luma(image), atol=1e-6)
-    assert torch.allclose(refined.diff(dim=1), 0.35 * image.diff(dim=1), atol=1e-6)
+    assert torch.allclose(refined.diff(dim=1), 0.7 * image.diff(dim=1), atol=1e-6)
 
 
 def test_the_first_waves_join_into_the_smooth_picture_that_they_were_split_from():
