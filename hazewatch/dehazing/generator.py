@@ -12,9 +12,9 @@ from hazewatch.dehazing.layers import (
     ResidualBlock,
     blur,
     convolution,
-    enlarged,
     luma,
     padded,
+    scaled,
     silenced,
 )
 from hazewatch.dehazing.refiner import Refiner
@@ -139,7 +139,7 @@ class Generator(nn.Module):
         # `gain` stretches away from the airlight, as the scattering model does;
         # `local` stretches away from the surroundings, as CLAHE does.
         airlight = colour.mean((2, 3), keepdim=True) + 0.25 + 0.25 * _muted(airlight.float())
-        surroundings = enlarged(blur(F.avg_pool2d(colour, 2), 5), 2)
+        surroundings = scaled(blur(F.avg_pool2d(colour, 2), 5), 2)
         offset = (1 - gain) * airlight + shift - local * surroundings
         return torch.cat([gain + local, offset], dim=1)
 

@@ -41,5 +41,5 @@ def blur(image: Tensor, side: int) -> Tensor:
     return F.avg_pool2d(image, side, 1, side // 2, count_include_pad=False)
 
 
-def enlarged(maps: Tensor, times: float) -> Tensor:
+def scaled(maps: Tensor, times: float) -> Tensor:
     return F.interpolate(maps, scale_factor=float(times), mode="bilinear")

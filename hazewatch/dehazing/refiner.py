@@ -15,9 +15,9 @@ from hazewatch.dehazing.layers import (
     ResidualBlock,
     blur,
     convolution,
-    enlarged,
     luma,
     padded,
+    scaled,
     silenced,
 )
 
@@ -65,7 +65,7 @@ class Refiner(nn.Module):
         """What to add to all three colours."""
         detail, boost, (*skips, features) = self._encode(corrected, conditions)
         for stage, skip in zip(self.up, skips[::-1], strict=True):
-            features = skip + enlarged(stage(features), 2)
+            features = skip + scaled(stage(features), 2)
         features = self.last(features)
         gains = 0.5 * (self.gains(features) + boost)
         waves = gains * self.split(detail) + 0.05 * self.offsets(features)
@@ -95,8 +95,8 @@ def conditions_of(corrected: Tensor, hazy_luma: Tensor) -> Tensor:
     These are how much detail the camera recorded and how far that was amplified, both nearby and
     in the whole frame; and how sharp the frame is, since a soft one has only noise in fast waves.
     """
-    half = enlarged(hazy_luma, 0.5)
-    fine, middle, coarse = map(_detail, (hazy_luma, half, enlarged(half, 0.5)))
+    half = scaled(hazy_luma, 0.5)
+    fine, middle, coarse = map(_detail, (hazy_luma, half, scaled(half, 0.5)))
     recorded, amplified = (
         (blur(F.avg_pool2d(each, 2), 3) + 0.001).log()
         for each in (coarse, _detail(luma(F.avg_pool2d(corrected, 4))))
@@ -121,7 +121,7 @@ def _cues(image: Tensor) -> tuple[Tensor, Tensor]:
     """Luma less its mean over 24 pixels; and at a quarter size, colours spread to about ±1."""
     small = F.avg_pool2d(image, _HOP).contiguous()
     grey = luma(small)
-    surroundings = enlarged(blur(F.avg_pool2d(grey, 2), 3), 2 * _HOP)
+    surroundings = scaled(blur(F.avg_pool2d(grey, 2), 3), 2 * _HOP)
     return luma(image) - surroundings, 8 * small - 5 * grey - 1.35
 
 

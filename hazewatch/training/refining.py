@@ -1,7 +1,5 @@
 """The same GAN with the refiner as its learner, on patches of frames that are already corrected."""
 
-from functools import partial
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -30,7 +28,10 @@ class RefiningGan(Gan):
         corrected, conditions, clear, emphasis = self._patches(batch.twins)
         refined = self._learner.refine(corrected, conditions, TRAINING_PALING).clamp(0, 1)
         refined = refined.contiguous(memory_format=torch.channels_last)
-        encode = partial(self._learner.encode, conditions=conditions[: self.settings.critic_batch])
+
+        def encode(first_patches: Tensor) -> list[Tensor]:
+            return self._learner.encode(first_patches, conditions[: len(first_patches)])
+
         terms, judged = self._papers_terms(encode, corrected, refined, clear, refined[:0])
         if self.backbone:
             terms["likeness"] = distance_loss(
