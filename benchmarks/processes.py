@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import cv2
 
+from hazewatch.settings import SHIPPED_WEIGHTS
+
 BIN = Path(sys.executable).parent
 FOG = Path("data/fog-traffic")
 SCRATCH = tempfile.TemporaryDirectory()
@@ -38,6 +40,13 @@ def measure(*command: object) -> Cost:
 
 def hazewatch(*arguments: object) -> Cost:
     return measure(BIN / "hazewatch", *arguments, "--quiet")
+
+
+def export_networks(yolo: object) -> None:
+    """The first run with a network exports it; the tables time later ones."""
+    [(frame, _)] = fog_frames((640, 480), 1)
+    for weights in SHIPPED_WEIGHTS:
+        hazewatch("detect", frame, "--detector", yolo, "--dehazer", weights, "--out", empty())
 
 
 def empty(name: str = "out") -> Path:

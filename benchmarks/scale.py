@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import rasterio
 from markdown import print_header, print_row
-from processes import Cost, empty, fog_frames, hazewatch, measure
+from processes import Cost, empty, export_networks, fog_frames, hazewatch, measure
 
 CAMERAS = 10
 SCENE_SIDE = 20_000
@@ -53,6 +53,7 @@ def show(title: str, cost: Cost) -> None:
 
 
 def main(yolo: str) -> None:
+    export_networks(yolo)
     print_header("Scale", ["job", "seconds", "peak MB"])
     detect = ("detect", "--detector", yolo, "--size")
     for count in (2_000, 20_000):

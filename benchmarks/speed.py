@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 import yaml
 from markdown import print_header, print_row
-from processes import BIN, FOG, SCRATCH, empty, fog_frames, hazewatch, measure
+from processes import BIN, FOG, SCRATCH, empty, export_networks, fog_frames, hazewatch, measure
 
 from hazewatch.detection.loading import locate_detector, open_detector
 from hazewatch.detection.yolo_network import load_yolo
@@ -155,9 +155,7 @@ def main() -> None:
     parser.add_argument("yolo", type=locate_detector, help="a COCO YOLO model")
     parser.add_argument("sections", nargs="*", default=sections, help=", ".join(sections))
     args = parser.parse_args()
-    fog_frames(SIZES["VGA"], 1)  # the first run exports each network; the tables time later ones
-    hazewatch("dehaze", FRAMES, "--out", empty())
-    hazewatch("detect", FRAMES, "--detector", args.yolo, "--out", empty())
+    export_networks(args.yolo)
     for name in args.sections:
         sections[name](args.yolo)
 
