@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from safetensors.numpy import load_file
 
-from hazewatch.dehazing.haze_cues import haze_cues, is_monochrome, quantile
+from hazewatch.dehazing.haze_cues import BANNER, haze_cues, is_monochrome, quantile
 from hazewatch.frames.pixels import Thumbnail
 
 COEFFICIENTS = Path(__file__).with_suffix(".safetensors")  # from benchmarks/fit_haze_index.py
@@ -19,8 +19,9 @@ FADE = (0.43, 0.53)  # indices at which correction starts, and reaches full stre
 FOG = 0.6  # the index from which haze is called fog
 DUSK = (32.0, 48.0)  # mean levels under which nothing is judged, and over which all is corrected
 BURNT_OUT = (252.0, 247.0)  # the same at the bright end
-# A camera without colour is probably in night mode, whose gain makes the dark look bright.
+# A camera without colour may be in night mode, whose gain makes the dark look bright.
 NIGHT_MODE = (90.0, 120.0)  # like DUSK, but for the lower quartile of such a frame
+NIGHT_SKY = (110.0, 140.0)  # the same for the median of its top
 
 
 @dataclass(frozen=True)
@@ -31,15 +32,15 @@ class Haze:
 
 
 def judge_haze(thumbnail: Thumbnail) -> Haze:
-    level = sum(cv2.mean(thumbnail[::4])) / 3
+    level, monochrome = sum(cv2.mean(thumbnail[::4])) / 3, is_monochrome(thumbnail)
     light = min(_ramp(level, *DUSK), _ramp(level, *BURNT_OUT))
-    if monochrome := is_monochrome(thumbnail):
-        light *= _ramp(quantile(thumbnail[::4, ::4, 1], 0.25), *NIGHT_MODE)
     if light == 0:
         return Haze(None, 0.0, monochrome)
     odds = _combined(*map(float, haze_odds(_coefficients(), *haze_cues(thumbnail, monochrome))))
     index = 1 / (1 + math.exp(-odds / 3))  # at a third of the slope, it keeps rising in thick fog
-    return Haze(index, light * _ramp(index, *FADE), monochrome)
+    if monochrome:
+        light *= _daylight(thumbnail, index)
+    return Haze(index if light else None, light * _ramp(index, *FADE), monochrome)
 
 
 def level_of(index: float | None) -> str:
@@ -63,6 +64,18 @@ def haze_odds(
     hidden = rows.mean(-2) @ fitted["mean_row"] + amax(rows, -2) @ fitted["top_row"]
     hidden = (hidden + frame @ fitted["frame"]).clip(0)
     return frame @ fitted["linear"], hidden @ fitted["last"]
+
+
+def _daylight(colourless: Thumbnail, index: float) -> float:
+    """From 0, if the camera may be in night mode, to 1.
+
+    A bright sky over dark ground may be day, or night mode over a town, whose lamps can read as
+    clear in any weather. So such a frame is believed only as it nears fog.
+    """
+    grey = colourless[::4, ::4, 1]
+    sky = grey[BANNER // 4 : len(grey) * 3 // 8]
+    fog_by_day = _ramp(quantile(sky, 0.5), *NIGHT_SKY) * _ramp(index, FADE[1], FOG)
+    return max(_ramp(quantile(grey, 0.25), *NIGHT_MODE), fog_by_day)
 
 
 def _combined(plain: float, more: float) -> float:
