@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
@@ -17,6 +18,7 @@ from hazewatch.detection.detections import Detections
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+BUS = Path(find_spec("ultralytics").origin).with_name("assets") / "bus.jpg"
 COMMAND = [sys.executable, "-m", "hazewatch"]
 LONG_AGO = 1_700_000_000
 

@@ -15,11 +15,11 @@ from hazewatch.errors import HazewatchError
 from hazewatch.settings import TrainSettings
 from hazewatch.training import losses
 from hazewatch.training.batches import Batch, LabelledFrame, Twins
+from hazewatch.training.detector_loss import DetectorLoss
 from hazewatch.training.discriminators import Discriminators
 from hazewatch.training.likeness import DetrFeatures, likeness_loss
 from hazewatch.training.optimiser import MuonWithAdam
 
-DetectorLoss = Callable[[Tensor, LabelledFrame], Tensor]
 Encode = Callable[[Tensor], list[Tensor]]
 _AVERAGE_OVER = 200  # steps: the weights that are saved are a running mean, which is steadier
 
@@ -36,6 +36,8 @@ class Gan:
         generator.dropout = settings.dropout
         self.generator = self._placed(generator).train()
         self.averaged = copy.deepcopy(generator).eval().requires_grad_(False)
+        # Not in a checkpoint: a resumed run is built from the same --start.
+        self.untuned = copy.deepcopy(self.averaged) if settings.start else nn.Identity()
         self.discriminators = self._placed(Discriminators(generator.width))
         paired = any(map(settings.gives_pairs, settings.sets))
         uses_vgg = paired and (settings.losses.perceptual or settings.losses.style)
@@ -91,8 +93,7 @@ class Gan:
         weights, generator = self.settings.losses, self.generator
         terms: dict[str, Tensor] = {}
         if self.detector_loss and weights.detector and batch.labelled:
-            each = [self.detector_loss(generator(f.hazy).clamp(0, 1), f) for f in batch.labelled]
-            terms["detector"] = torch.stack(each).mean()
+            terms |= self._detectors_terms(batch.labelled)
         if batch.twins:
             terms["likeness"] = self._likeness(batch.twins)
         if batch.hazy is None or batch.clear is None:
@@ -140,6 +141,14 @@ class Gan:
         if weights.feature:
             terms["feature"] = losses.feature_loss(encode(hazy[:count]), encode(clear[:count]))
         return terms, judged
+
+    def _detectors_terms(self, frames: list[LabelledFrame]) -> dict[str, Tensor]:
+        assert self.detector_loss
+        each = []
+        for frame in frames:
+            dehazed, untuned = (g(frame.hazy).clamp(0, 1) for g in (self.generator, self.untuned))
+            each.append(self.detector_loss(dehazed, untuned, frame))
+        return {name: torch.stack([terms[name] for terms in each]).mean() for name in each[0]}
 
     def _likeness(self, twins: Twins) -> Tensor:
         assert self.backbone

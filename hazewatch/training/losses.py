@@ -122,3 +122,9 @@ def cast_loss(dehazed: Tensor, hazy: Tensor) -> Tensor:
     deepening = (after * before).sum(1) / (before.square().sum(1) + 1e-8)
     foreign = after - deepening.detach().clamp(0, _MAX_DEEPENING)[:, None] * before
     return (foreign.norm(dim=1) - _UNSEEN_CAST).relu().mean()
+
+
+def retention_loss(now: Tensor, before: Tensor) -> Tensor:
+    """Σ KL(before ‖ now) over a detector's chances, for each object's worth of them."""
+    cross, own = (F.binary_cross_entropy(each, before, reduction="sum") for each in (now, before))
+    return (cross - own) / before.sum().clamp(min=1)

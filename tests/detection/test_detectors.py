@@ -1,12 +1,11 @@
 import socket
-from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 import torch
-from samples import hazy_folder, put, rows, scene
+from samples import BUS, hazy_folder, put, rows, scene
 
 import hazewatch
 from hazewatch.detection import loading
@@ -15,8 +14,6 @@ from hazewatch.detection.yolo import Yolo
 from hazewatch.detection.yolo_network import Candidates, load_yolo
 from hazewatch.errors import HazewatchError
 from hazewatch.frames.decoding import read_frame
-
-BUS = Path(find_spec("ultralytics").origin).with_name("assets") / "bus.jpg"
 
 
 @pytest.mark.parametrize("architecture", ["yolo11n", "yolov9t", "yolo11n-obb", "yolo26n"])

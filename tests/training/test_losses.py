@@ -7,11 +7,7 @@ import torch
 from huggingface_hub import constants
 
 from hazewatch.errors import HazewatchError
-from hazewatch.frames.decoding import read_frame
-from hazewatch.scoring.labels.types import Labels
 from hazewatch.training import losses
-from hazewatch.training.batches import LabelledFrame, stacked, to_floats
-from hazewatch.training.detector_loss import open_detector_loss
 
 # One image of two channels, each 1×2.
 A = torch.tensor([[[[1.0, 2.0]], [[3.0, 4.0]]]])
@@ -56,16 +52,10 @@ def test_pixel_and_smoothness():
     )
 
 
-@pytest.mark.parametrize("detector", ["yolo", "detr"])
-def test_a_detectors_loss_never_asks_to_hide_an_unlabelled_class(request, detector, data):
-    loss = open_detector_loss(request.getfixturevalue(detector), torch.device("cpu"))
-    cars = read_frame(data / "clear-traffic/images/0000f77c-6257be58.jpg").pixels[:352]
-    image = to_floats(stacked([cars]), torch.device("cpu"))
-
-    def with_none_of(*labelled):
-        return loss(image, LabelledFrame(image, Labels.of([], "test"), frozenset(labelled))).item()
-
-    assert with_none_of("giraffe") < 0.02 * with_none_of("giraffe", "car")
+def test_retention():
+    before, now = torch.tensor([1.0, 0.5, 0.5]), torch.tensor([0.25, 0.5, 0.75])
+    divergence = math.log(4) + 0 + (math.log(0.5 / 0.75) + math.log(0.5 / 0.25)) / 2
+    assert losses.retention_loss(now, before) == pytest.approx(divergence / 2)
 
 
 def test_exposure_counts_only_darkening_past_half_and_clipping():

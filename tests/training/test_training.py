@@ -5,11 +5,12 @@ from unittest.mock import Mock
 
 import pytest
 import torch
-from samples import COMMAND, hazed, put, rows, save, scene, write_voc
+from samples import BUS, COMMAND, hazed, put, rows, save, scene, write_voc
 
 import hazewatch
 from hazewatch.dehazing.weights import open_weights
 from hazewatch.errors import HazewatchError
+from hazewatch.frames.decoding import read_frame
 from hazewatch.training.batches import stacked, to_floats
 from hazewatch.training.contrast import with_bold_objects
 from hazewatch.training.gan import Gan
@@ -187,3 +188,19 @@ def test_fitting_to_a_site_reports_before_and_after(foggy_streets, untrained, tm
     assert [variant.name for variant in summary.comparison.variants] == ["before", "tuned"]
     assert summary.comparison.frames == 2
     assert float(rows(tmp_path / "out/losses.csv")[0]["detector"]) > 0
+
+
+def test_retention_keeps_tuning_from_moving_the_scores_of_unlabelled_classes(tmp_path, yolo):
+    for number in range(3):
+        save(tmp_path / f"site/{number}.jpg", hazed(read_frame(BUS, 256).pixels))
+    labels = write_voc(
+        tmp_path / "voc", {f"{n}.jpg": [("person", (5, 99, 60, 220))] for n in range(3)}
+    )
+    options = {"hazy": "site", "annotations": labels, "detector": yolo, "detector_size": 128}
+    options |= {"steps": 12, "validate_every": 6, "detector_batch": 1, "learning_rate": 1e-3}
+
+    def drift(out, **losses):
+        hazewatch.train(out=out, losses=losses, **options)
+        return float(rows(tmp_path / out / "losses.csv")[-1]["retention"])
+
+    assert drift("held") < 0.5 * drift("free", retention=0)
