@@ -135,6 +135,12 @@ def site(yolo: str) -> None:
     tuned = str(out / "dehazer.safetensors")
     comparison = score(DATA / "fog-people/choose/images", yolo, ("detect", tuned))
     print_comparison("Fitted on fog-people/train, scored on choose", comparison)
+    _, *roads = score(
+        DATA / "fog-traffic/images", yolo, ("detect", tuned), classes=ROAD_USERS
+    ).variants
+    print_header("AP50 on fog-traffic", ["weights", *(each.name for each in roads[0].scores)])
+    for variant in roads:
+        print_row([variant.name, *(f"{100 * each.ap50:.1f}" for each in variant.scores)])
 
 
 def ablation(yolo: str) -> None:

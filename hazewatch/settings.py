@@ -149,7 +149,7 @@ class LossWeights:
     cast: float = option(0.0, "Keep real, unpaired fog from taking on new colours.", ge=0)
     likeness: float = option(0.0, "Match the clear frame's deep features, on objects most.", ge=0)
     detector: float = option(0.05, "Please the frozen detector, if one is given.", ge=0)
-    retention: float = option(0.25, "Keep its scores for classes that are not labelled.", ge=0)
+    retention: float = option(0.05, "Keep its scores for classes that are not labelled.", ge=0)
 
 
 @dataclass(frozen=True, kw_only=True)
