@@ -9,9 +9,19 @@ lazy import cv2
 lazy import numpy as np
 lazy from threadpoolctl import threadpool_limits
 
+_torchs_thread = ThreadPoolExecutor(1)
+
 
 def cores() -> int:
     return os.process_cpu_count() or 1
+
+
+def one_at_a_time[**P, R](function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """Call it on the one thread that runs torch models, whichever thread asks.
+
+    A lock would not do: on a GPU, cuDNN takes seconds to plan a network, and does so per thread.
+    """
+    return _torchs_thread.submit(function, *args, **kwargs).result()
 
 
 def map_on_cores[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

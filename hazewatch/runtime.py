@@ -1,4 +1,4 @@
-"""Running a torch network quickly: compiled by OpenVINO on a CPU, in half precision on CUDA.
+"""Running a torch network quickly: compiled by OpenVINO on a CPU, or on CUDA.
 
 The CPU path imports torch only to export a network for the first time.
 """
@@ -24,6 +24,7 @@ lazy import torch
 from hazewatch.errors import HazewatchError
 from hazewatch.files import cache_folder, sha256, write_json
 from hazewatch.settings import Device
+lazy from hazewatch.cuda import OnCuda
 
 if TYPE_CHECKING:  # a dataclass would resolve a lazy import at once
     from torch import nn
@@ -66,7 +67,9 @@ class Network(Protocol):
 
 
 def open_network(blueprint: Blueprint, device: Device) -> Network:
-    return _OnCuda(blueprint) if choose_device(device) == "cuda" else _OnCpu(blueprint)
+    if choose_device(device) == "cuda":
+        return OnCuda(*blueprint.build(), blueprint.half)
+    return _OnCpu(blueprint)
 
 
 @cache
@@ -84,18 +87,6 @@ def _has_gpu_driver() -> bool:
         return ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1").cuInit(0) == 0
     except OSError:
         return False
-
-
-class _OnCuda:
-    def __init__(self, blueprint: Blueprint) -> None:
-        module, self.facts = blueprint.build()
-        self._module, self._half = module.cuda(), blueprint.half
-        self._lock = threading.Lock()  # one batch at a time, which bounds the GPU's memory
-
-    def __call__(self, batch: NDArray[np.uint8], *scalars: float) -> list[NDArray[np.float32]]:
-        with self._lock, torch.inference_mode(), torch.autocast("cuda", enabled=self._half):
-            inputs = (torch.tensor(each, device="cuda") for each in (batch, *scalars))
-            return list(self._module(*inputs).float().cpu().numpy())
 
 
 class _OnCpu:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pytest
 import torch
 from hypothesis import strategies as st
 from PIL import Image
@@ -21,6 +22,9 @@ SHARED = ROOT.parent / "shared"
 BUS = Path(find_spec("ultralytics").origin).with_name("assets") / "bus.jpg"
 COMMAND = [sys.executable, "-m", "hazewatch"]
 LONG_AGO = 1_700_000_000
+on_each_device = pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
+)
 
 randoms = st.integers(0, 10_000).map(np.random.default_rng)
 

@@ -1,6 +1,5 @@
 """Object detectors from the Hugging Face hub."""
 
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import torch
 from hazewatch.detection.detections import Detections
 from hazewatch.errors import HazewatchError, missing_extra
 from hazewatch.frames.pixels import Pixels
+from hazewatch.parallel import one_at_a_time
 from hazewatch.runtime import choose_device
 from hazewatch.settings import Device
 
@@ -44,7 +44,6 @@ class Hub:
         self.classes = hub_classes(model)
         self._resize = {"size": {"shortest_edge": size, "longest_edge": size}} if size else {}
         self.size: int = size or max(filter(None, dict(self._processor.size).values()))
-        self._lock = threading.Lock()  # torch spreads one frame over every core by itself
 
     def __call__(
         self, frames: Sequence[Pixels], confidence: float, wanted: Sequence[int]
@@ -57,11 +56,13 @@ class Hub:
         inputs = self._processor(
             frame, return_tensors="pt", input_data_format="channels_last", **self._resize
         )
-        half = torch.autocast(self._device, enabled=self._device == "cuda")
-        with self._lock, torch.inference_mode(), half:
-            outputs = self._model(**inputs.to(self._device))
+        outputs = one_at_a_time(self._run, inputs)  # torch spreads a frame over the cores itself
         [found] = self._processor.post_process_object_detection(outputs, 0, [(height, width)])
         boxes, scores = (found[key].float().cpu().numpy() for key in ("boxes", "scores"))
         indices = found["labels"].tolist()
         everything = Detections(boxes, scores, tuple(self.classes[index] for index in indices))
         return everything[np.isin(indices, wanted)].above(confidence).within(width, height)
+
+    def _run(self, inputs: Any) -> Any:
+        with torch.inference_mode(), torch.autocast(self._device, enabled=self._device == "cuda"):
+            return self._model(**inputs.to(self._device))

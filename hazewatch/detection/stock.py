@@ -1,6 +1,5 @@
 """Ultralytics' own predictor, for RT-DETR, open-vocabulary models and exported files."""
 
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from hazewatch.detection.detections import Detections
 from hazewatch.detection.yolo import MAX_DETECTIONS
 from hazewatch.detection.yolo_network import describe, load_yolo
 from hazewatch.frames.pixels import Pixels
+from hazewatch.parallel import one_at_a_time
 from hazewatch.runtime import choose_device
 from hazewatch.settings import Device
 
@@ -19,7 +19,6 @@ class Stock:
         self._yolo, self._device = load_yolo(path), choose_device(device)
         facts = describe(self._yolo)
         self.classes, self.size = tuple(facts["classes"]), int(size or facts["size"])
-        self._lock = threading.Lock()
 
     def __call__(
         self, frames: Sequence[Pixels], confidence: float, wanted: Sequence[int]
@@ -27,16 +26,16 @@ class Stock:
         return [self._detect(frame, confidence, wanted) for frame in frames]
 
     def _detect(self, frame: Pixels, confidence: float, wanted: Sequence[int]) -> Detections:
-        with self._lock:
-            [result] = self._yolo.predict(
-                cv2.cvtColor(frame, cv2.COLOR_RGB2BGR),
-                conf=confidence,
-                classes=list(wanted),
-                imgsz=self.size,
-                max_det=MAX_DETECTIONS,
-                device=self._device,
-                verbose=False,
-            )
+        [result] = one_at_a_time(
+            self._yolo.predict,
+            cv2.cvtColor(frame, cv2.COLOR_RGB2BGR),
+            conf=confidence,
+            classes=list(wanted),
+            imgsz=self.size,
+            max_det=MAX_DETECTIONS,
+            device=self._device,
+            verbose=False,
+        )
         found = (result.boxes if result.obb is None else result.obb).cpu().numpy()
         classes = tuple(self.classes[int(index)] for index in found.cls)
         corners = None if result.obb is None else found.xyxyxyxy

@@ -85,5 +85,16 @@ class Candidates(nn.Module):
         }
 
     def forward(self, pixels: Tensor, confidence: Tensor) -> Tensor:
-        maps = self.body((pixels.float() / 255).permute(0, 3, 1, 2))
-        return likely_rows(self.head, maps, confidence)
+        return likely_rows(self.head, self._maps(pixels), confidence)
+
+    def dense(self, pixels: Tensor) -> dict[str, Any]:
+        """On a GPU, working out every box is quicker than stopping to pick the likely cells."""
+        raw = self.head.forward_head(self._maps(pixels), **self.head.one2many)
+        return raw | {key: raw[key].float() for key in raw.keys() - {"feats"}}
+
+    def select(self, raw: dict[str, Any], confidence: float) -> Tensor:
+        rows = self.head._inference(raw)
+        return rows[..., rows[:, 4 : 4 + self.head.nc].amax((0, 1)) >= confidence]
+
+    def _maps(self, pixels: Tensor) -> list[Tensor]:
+        return self.body((pixels.float() / 255).permute(0, 3, 1, 2))

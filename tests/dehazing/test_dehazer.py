@@ -25,7 +25,10 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 def test_the_fast_path_is_within_two_levels_of_the_float_network(name, device):
     hazy = cv2.GaussianBlur(hazed(scene(width=512, height=400)), (0, 0), 2)
     reference = in_floats(open_weights(name).load(), hazy)
-    assert np.abs(open_dehazer(name, device)(hazy) - reference).mean() < 2
+    dehazer = open_dehazer(name, device)
+    for seed in range(1, 4):  # after which a GPU replays a graph
+        dehazer(hazed(scene(seed, width=512, height=400), 0.2))
+    assert np.abs(dehazer(hazy) - reference).mean() < 2
     assert np.abs(hazy - reference).mean() > 20
 
 

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from samples import BUS, hazy_folder, put, rows, scene
+from samples import BUS, hazy_folder, on_each_device, put, rows, scene
 
 import hazewatch
 from hazewatch.detection import loading
@@ -33,28 +33,45 @@ def test_each_head_gives_stock_ultralytics_boxes(untrained, architecture):
 
 @pytest.mark.parametrize("architecture", ["yolo11n", "yolo11n-obb"])
 @pytest.mark.parametrize("share", [0, 0.05, 1])
-def test_the_sparse_head_gives_the_whole_heads_rows(untrained, architecture, share):
+def test_both_shortcuts_give_the_whole_heads_rows(untrained, architecture, share):
     pixels = torch.randint(255, (2, 64, 96, 3), generator=torch.manual_seed(0), dtype=torch.uint8)
     with torch.no_grad():
         whole = load_yolo(untrained(architecture)).model.eval()(pixels.permute(0, 3, 1, 2) / 255)[0]
         best = whole[:, 4:84].amax((0, 1))
         least = best.quantile(1 - share) + (1e-3 if share == 0 else -1e-4)
-        kept = Candidates(load_yolo(untrained(architecture)))(pixels, least)
+        network = Candidates(load_yolo(untrained(architecture)))
+        kept, selected = network(pixels, least), network.select(network.dense(pixels), least)
     wanted = best >= least
+    assert torch.allclose(selected, whole[..., wanted], atol=0.01)
     assert kept.shape[2] <= wanted.sum() + 3  # each level always has its first cell
     assert torch.allclose(
         kept[..., kept[:, 4:84].amax((0, 1)) >= least], whole[..., wanted], atol=0.01
     )
 
 
-def test_another_kind_of_model_runs_through_ultralytics_itself(untrained):
-    detector = open_detector(untrained("yolov8n-worldv2"))
+@pytest.mark.cuda
+@pytest.mark.parametrize("architecture", ["yolo11n", "yolov9t", "yolo11n-obb", "yolo26n"])
+def test_a_replayed_graph_gives_what_the_network_does(untrained, architecture):
+    shapes = [(64, 96, 3), (96, 64, 3)]
+    frames = [
+        np.random.default_rng(n).integers(255, size=shapes[n % 2], dtype="u1") for n in range(4)
+    ]
+    detector = Yolo(untrained(architecture), "cuda", 96)
+    first, *_, last = ([detector([f], 0.05, range(80))[0] for f in frames] for _ in range(3))
+    assert not np.array_equal(first[0].confidences, first[2].confidences)
+    for run, replayed in zip(first, last, strict=True):
+        assert replayed.boxes == pytest.approx(run.boxes, abs=0.01)
+
+
+@on_each_device
+def test_another_kind_of_model_runs_through_ultralytics_itself(untrained, device):
+    detector = open_detector(untrained("yolov8n-worldv2"), device)
     [objects] = detector([scene()], 0.001, range(80))
     assert not isinstance(detector, Yolo)
     assert (objects.boxes[:, 2] <= 160).all() and len(detector.classes) == 80
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@on_each_device
 def test_a_frames_boxes_do_not_depend_on_its_batch(yolo, device):
     bus, detector = read_frame(BUS).pixels, open_detector(yolo, device)
     [alone] = detector([bus], 0.5, range(80))
@@ -64,8 +81,10 @@ def test_a_frames_boxes_do_not_depend_on_its_batch(yolo, device):
     assert together.boxes == pytest.approx(alone.boxes, abs=1)
 
 
-def test_a_hugging_face_detector_finds_the_bus(detr):
-    objects = hazewatch.Pipeline("none", detr, conf=0.9, classes=["Bus"], size=480).detect(BUS)
+@on_each_device
+def test_a_hugging_face_detector_finds_the_bus(detr, device):
+    pipeline = hazewatch.Pipeline("none", detr, conf=0.9, classes=["Bus"], size=480, device=device)
+    objects = pipeline.detect(BUS)
     assert objects.classes == ("bus",)
     assert objects.boxes[0] == pytest.approx([15, 230, 805, 745], abs=40)
 

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 import torch
-from samples import BUS, COMMAND, hazed, put, rows, save, scene, write_voc
+from samples import BUS, COMMAND, hazed, on_each_device, put, rows, save, scene, write_voc
 
 import hazewatch
 from hazewatch.dehazing.weights import open_weights
@@ -38,7 +38,7 @@ def train(**options):
     return hazewatch.train(config="hazewatch.toml", **options)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@on_each_device
 @pytest.mark.parametrize("preset", ["fast", "luma", "paper"])
 def test_training_on_pairs_learns_to_dehaze(tmp_path, preset, device):
     train(hazy="hazy", out="out", steps=60, preset=preset, learning_rate=0.01, device=device)
@@ -67,7 +67,7 @@ def test_all_four_of_the_papers_losses_are_reported(tmp_path):
     assert "pixel" not in row
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@on_each_device
 def test_likeness_alone_teaches_dehazing(tmp_path, detr, device):
     others = ("adversarial", "perceptual", "style", "feature", "pixel", "smoothness")
     options = {"losses": dict.fromkeys(others, 0) | {"likeness": 1}, "detector_size": 96}
@@ -76,7 +76,7 @@ def test_likeness_alone_teaches_dehazing(tmp_path, detr, device):
     assert float(history[-1]["likeness"]) < 0.7 * float(history[0]["likeness"])
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@on_each_device
 def test_refining_trains_a_refiner_and_nothing_else(tmp_path, mobilenet, device):
     losses = {"likeness": 1, "pixel": 20}
     options = {"start": "view", "refine": True, "detector_size": 128, "losses": losses}
