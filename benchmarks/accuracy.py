@@ -130,17 +130,19 @@ def index(_: str) -> None:
 
 
 def site(yolo: str) -> None:
-    images = DATA / "fog-people/train/images"
-    out = hazewatch.train(hazy=images, detector=yolo, out=fresh()).out
-    tuned = str(out / "dehazer.safetensors")
-    comparison = score(DATA / "fog-people/choose/images", yolo, ("detect", tuned))
+    def tune(**losses: float) -> str:
+        images = DATA / "fog-people/train/images"
+        out = hazewatch.train(hazy=images, detector=yolo, losses=losses, out=fresh()).out
+        return str(out / "dehazer.safetensors")
+
+    weights = {"detect": "detect", "tuned": tune(), "tuned without `retention`": tune(retention=0)}
+    dehazers = list(weights.values())
+    comparison = score(DATA / "fog-people/choose/images", yolo, dehazers)
     print_comparison("Fitted on fog-people/train, scored on choose", comparison)
-    _, *roads = score(
-        DATA / "fog-traffic/images", yolo, ("detect", tuned), classes=ROAD_USERS
-    ).variants
+    _, *roads = score(DATA / "fog-traffic/images", yolo, dehazers, classes=ROAD_USERS).variants
     print_header("AP50 on fog-traffic", ["weights", *(each.name for each in roads[0].scores)])
-    for variant in roads:
-        print_row([variant.name, *(f"{100 * each.ap50:.1f}" for each in variant.scores)])
+    for title, variant in zip(weights, roads, strict=True):
+        print_row([title, *(f"{100 * each.ap50:.1f}" for each in variant.scores)])
 
 
 def ablation(yolo: str) -> None:
