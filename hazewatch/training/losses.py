@@ -126,5 +126,8 @@ def cast_loss(dehazed: Tensor, hazy: Tensor) -> Tensor:
 
 def retention_loss(now: Tensor, before: Tensor) -> Tensor:
     """Σ KL(before ‖ now) over a detector's chances, for each object's worth of them."""
-    cross, own = (F.binary_cross_entropy(each, before, reduction="sum") for each in (now, before))
+    cross, own = (
+        F.binary_cross_entropy_with_logits(each.logit(1e-7), before, reduction="sum")
+        for each in (now, before)
+    )
     return (cross - own) / before.sum().clamp(min=1)

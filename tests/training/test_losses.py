@@ -56,6 +56,8 @@ def test_retention():
     before, now = torch.tensor([1.0, 0.5, 0.5]), torch.tensor([0.25, 0.5, 0.75])
     divergence = math.log(4) + 0 + (math.log(0.5 / 0.75) + math.log(0.5 / 0.25)) / 2
     assert losses.retention_loss(now, before) == pytest.approx(divergence / 2)
+    assert losses.retention_loss(now[:0], before[:0]) == 0  # every class is labelled
+    assert losses.retention_loss(now * math.nan, before).isnan()  # for the loop to report
 
 
 def test_exposure_counts_only_darkening_past_half_and_clipping():

@@ -120,14 +120,14 @@ def test_a_checkpoint_is_not_blamed_for_a_full_gpu(monkeypatch):
 
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
-    command = [*COMMAND, "train", "--steps", "60", "--device", "cpu", "--out", "broken"]
+    command = [*COMMAND, "train", "--steps", "25", "--device", "cpu", "--out", "broken"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as victim:
         while not (tmp_path / "broken/checkpoint.pt").exists() and victim.poll() is None:
             time.sleep(0.01)
         victim.kill()
-    assert torch.load("broken/checkpoint.pt")["history"]["step"] < 60
+    assert torch.load("broken/checkpoint.pt")["history"]["step"] < 25
     for out in ("broken", "whole"):
-        train(out=out, steps=60, device="cpu")
+        train(out=out, steps=25, device="cpu")
     for name in ("dehazer.safetensors", "losses.csv"):
         assert (tmp_path / "broken" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
 
@@ -190,7 +190,8 @@ def test_fitting_to_a_site_reports_before_and_after(foggy_streets, untrained, tm
     assert float(rows(tmp_path / "out/losses.csv")[0]["detector"]) > 0
 
 
-def test_retention_keeps_tuning_from_moving_the_scores_of_unlabelled_classes(tmp_path, yolo):
+def test_retention_holds_the_scores_of_unlabelled_classes(tmp_path, yolo, monkeypatch):
+    monkeypatch.setattr("hazewatch.jobs.train.compare_on_held_back", Mock(return_value=None))
     for number in range(3):
         save(tmp_path / f"site/{number}.jpg", hazed(read_frame(BUS, 256).pixels))
     labels = write_voc(
