@@ -36,8 +36,9 @@ class Gan:
         generator.dropout = settings.dropout
         self.generator = self._placed(generator).train()
         self.averaged = copy.deepcopy(generator).eval().requires_grad_(False)
+        tuning = detector_loss and settings.start
         # Not in a checkpoint: a resumed run is built from the same --start.
-        self.untuned = copy.deepcopy(self.averaged) if settings.start else nn.Identity()
+        self.untuned = copy.deepcopy(self.averaged) if tuning else nn.Identity()
         self.discriminators = self._placed(Discriminators(generator.width))
         paired = any(map(settings.gives_pairs, settings.sets))
         uses_vgg = paired and (settings.losses.perceptual or settings.losses.style)

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from samples import hazed, in_floats, scene
+from samples import hazed, in_floats, on_each_device, scene
 
 from hazewatch.dehazing.correction import Correction
 from hazewatch.dehazing.dehazer import Plan, open_dehazer
@@ -17,10 +17,8 @@ from hazewatch.frames.pixels import thumbnail_of
 from hazewatch.scoring.quality import psnr
 from hazewatch.settings import SHIPPED_WEIGHTS
 
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
-
-@pytest.mark.parametrize("device", DEVICES)
+@on_each_device
 @pytest.mark.parametrize("name", SHIPPED_WEIGHTS)
 def test_the_fast_path_is_within_two_levels_of_the_float_network(name, device):
     hazy = cv2.GaussianBlur(hazed(scene(width=512, height=400)), (0, 0), 2)
