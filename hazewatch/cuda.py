@@ -1,6 +1,8 @@
 """Networks on a GPU, where launching their small kernels takes longer than running them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from torch import Tensor, nn
 
 from hazewatch.parallel import one_at_a_time
 
+_BATCH = 8  # each batch size takes a second to plan, so there is this one and single frames
 _MOST_GRAPHS = 16  # for each network; cameras have few shapes
 _RECORD_AT = 3  # uses of a shape: recording a rare one would not pay
 
@@ -29,14 +32,25 @@ class OnCuda:
         self._graphs: dict[tuple[int, ...], tuple[torch.cuda.CUDAGraph, Tensor, Any]] = {}
         self._pool = torch.cuda.graph_pool_handle()
 
-    def __call__(self, batch: NDArray[np.uint8], *scalars: float) -> list[NDArray[np.float32]]:
-        return one_at_a_time(self._run, batch, scalars)
+    def __call__(self, frames: Iterable[NDArray], *scalars: float) -> list[NDArray[np.float32]]:
+        by_shape = defaultdict[tuple[int, ...], list[tuple[int, NDArray]]](list)
+        for number, frame in enumerate(frames):
+            by_shape[frame.shape].append((number, frame))
+        outputs: dict[int, NDArray[np.float32]] = {}
+        for alike in by_shape.values():
+            size = _BATCH if len(alike) > 1 else 1
+            for part in batched(alike, size):
+                numbers, pixels = zip(*part, strict=True)
+                filled = np.stack((pixels * size)[:size])
+                found = one_at_a_time(self._run, filled, len(part), scalars)
+                outputs.update(zip(numbers, found, strict=True))
+        return [outputs[number] for number in range(len(outputs))]
 
     @torch.inference_mode()
-    def _run(self, batch: NDArray[np.uint8], scalars: tuple[float, ...]) -> list[NDArray]:
+    def _run(self, batch: NDArray[np.uint8], count: int, scalars: tuple[float, ...]) -> NDArray:
         with torch.autocast("cuda", enabled=self._half, cache_enabled=False):
             output = self._replay(torch.tensor(batch, device="cuda"))
-        return list(self._select(output, *scalars).float().cpu().numpy())
+        return self._select(output, *scalars)[:count].float().cpu().numpy()
 
     def _replay(self, pixels: Tensor) -> Any:
         shape = pixels.shape

@@ -9,7 +9,7 @@ import json
 import os
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -62,8 +62,8 @@ class Blueprint:
 class Network(Protocol):
     facts: Facts
 
-    def __call__(self, batch: NDArray[np.uint8], *scalars: float) -> list[NDArray[np.float32]]:
-        """One output for each frame."""
+    def __call__(self, frames: Iterable[NDArray], *scalars: float) -> list[NDArray[np.float32]]:
+        """One output for each frame. Their shapes may differ."""
 
 
 def open_network(blueprint: Blueprint, device: Device) -> Network:
@@ -103,10 +103,13 @@ class _OnCpu:
         self._export, self._compiling = export, threading.Lock()
         self._by_shape: dict[tuple[int, ...], Compiled] = {}
 
-    def __call__(self, batch: NDArray[np.uint8], *scalars: float) -> list[NDArray[np.float32]]:
+    def __call__(self, frames: Iterable[NDArray], *scalars: float) -> list[NDArray[np.float32]]:
         numbers = [np.array(each, np.float32) for each in scalars]
-        with self._compiled(batch.shape[1:]).request() as request:
-            return [request.infer((one[None], *numbers), share_inputs=True)[0][0] for one in batch]
+        return [self._run(frame, numbers) for frame in frames]
+
+    def _run(self, frame: NDArray[np.uint8], numbers: list[NDArray]) -> NDArray[np.float32]:
+        with self._compiled(frame.shape).request() as request:
+            return request.infer((frame[None], *numbers), share_inputs=True)[0][0]
 
     def _compiled(self, shape: tuple[int, ...]) -> Compiled:
         with self._compiling:

@@ -65,10 +65,10 @@ class Chain:
         confidence: float,
     ) -> list[Detections]:
         """The objects in each picture, once it is dehazed to its plan, in full-size pixels."""
-        work = list(zip(pictures, plans, strict=True))
         if self._tile:
+            work = zip(pictures, plans, strict=True)
             return [self._detect_tiled(each, dehazer, plan, confidence) for each, plan in work]
-        frames = [to_8_bits(dehazer.apply(plan, each.pixels)) for each, plan in work]
+        frames = list(map(to_8_bits, dehazer.apply_all(plans, [each.pixels for each in pictures])))
         found = self.detector(frames, confidence, self._wanted)
         return [
             objects.moved((each.width / frame.shape[1], each.height / frame.shape[0]))

@@ -11,7 +11,7 @@ from hazewatch.dehazing.constants import PAPER_STRIDE, SAMPLED_SIDE
 from hazewatch.dehazing.correction import Correction, Window
 from hazewatch.dehazing.haze_cues import is_monochrome
 from hazewatch.dehazing.haze_index import judge_haze
-from hazewatch.dehazing.refinement import Refinement
+from hazewatch.dehazing.refinement import Corrected, Refinement
 from hazewatch.dehazing.weights import Weights, open_weights
 from hazewatch.files import sha256
 from hazewatch.frames.pixels import Pixels, Thumbnail, pad, thumbnail_of, to_8_bits
@@ -47,6 +47,10 @@ class Dehazer:
     ) -> Pixels:
         """With `reuse`, the result may overwrite `pixels`."""
         return plan.correction.apply(pixels, window, reuse) if plan.correction else pixels
+
+    def apply_all(self, plans: Sequence[Plan], frames: Sequence[Pixels]) -> list[Pixels]:
+        """The same for whole frames, which a GPU takes faster together."""
+        return list(map(self.apply, plans, frames, strict=True))
 
     def __call__(self, pixels: Pixels) -> Pixels:
         return self.apply(self.plan([thumbnail_of(pixels)])[0], pixels)
@@ -90,15 +94,14 @@ class _Fast(Dehazer):
     def plan(self, thumbnails: Sequence[Thumbnail]) -> list[Plan]:
         hazes = [judge_haze(thumbnail) for thumbnail in thumbnails]
         plans = [Plan(haze.index, haze.strength) for haze in hazes]
-        if hazy := [number for number, haze in enumerate(hazes) if haze.strength]:
-            samples = [_sampled(thumbnails[number]) for number in hazy]
-            outputs = self._network(np.stack(samples))
-            for number, fields in zip(hazy, outputs, strict=True):
-                haze = hazes[number]
-                correction = Correction(fields[..., :3], fields[..., 3:], self._on_luma)
-                if haze.monochrome:
-                    correction = correction.colourless()
-                plans[number] = Plan(haze.index, haze.strength, correction.faded(haze.strength))
+        hazy = [number for number, haze in enumerate(hazes) if haze.strength]
+        outputs = self._network(_sampled(thumbnails[number]) for number in hazy)
+        for number, fields in zip(hazy, outputs, strict=True):
+            haze = hazes[number]
+            correction = Correction(fields[..., :3], fields[..., 3:], self._on_luma)
+            if haze.monochrome:
+                correction = correction.colourless()
+            plans[number] = Plan(haze.index, haze.strength, correction.faded(haze.strength))
         return plans
 
 
@@ -112,8 +115,19 @@ class _Refined(_Fast):
     ) -> Pixels:
         if not plan.correction:
             return pixels
+        return self._refine([self._corrected(plan, pixels, window, reuse)])[0]
+
+    def apply_all(self, plans: Sequence[Plan], frames: Sequence[Pixels]) -> list[Pixels]:
+        work = list(zip(plans, frames, strict=True))
+        hazy = [self._corrected(plan, pixels) for plan, pixels in work if plan.correction]
+        refined = iter(self._refine(hazy))
+        return [next(refined) if plan.correction else pixels for plan, pixels in work]
+
+    def _corrected(
+        self, plan: Plan, pixels: Pixels, window: Window | None = None, reuse: bool = False
+    ) -> Corrected:
         hazy_luma = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-        return self._refine(plan.correction.apply(pixels, window, reuse), hazy_luma, plan.strength)
+        return Corrected(super().apply(plan, pixels, window, reuse), hazy_luma, plan.strength)
 
 
 class _Paper(Dehazer):
@@ -135,7 +149,7 @@ class _Paper(Dehazer):
             for left in range(0, width, _TILE):
                 y, x = min(top, _MARGIN), min(left, _MARGIN)
                 seen = padded[top - y : top + _TILE + _MARGIN, left - x : left + _TILE + _MARGIN]
-                change = self._network(np.ascontiguousarray(seen)[None])[0] - seen / np.float32(255)
+                change = self._network([np.ascontiguousarray(seen)])[0] - seen / np.float32(255)
                 if monochrome:
                     change = change.mean(axis=2, keepdims=True)
                 tile = np.s_[top : top + _TILE, left : left + _TILE]

@@ -1,6 +1,5 @@
 """Ultralytics YOLO on the fast runtime, with the same letterbox and suppression as stock."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,6 +22,24 @@ class OtherHead(Exception):
     """The model is one that only Ultralytics' own predictor can run."""
 
 
+class _Letterbox:
+    """A frame resized to a long side, and centred in the next multiples of a stride."""
+
+    def __init__(self, width: int, height: int, long_side: int, stride: int) -> None:
+        self._full, self._size = (width, height), fitted_size(width, height, long_side)
+        spare_x, spare_y = (-length % stride for length in self._size)
+        self._left, self._top = spare_x // 2, spare_y // 2
+        self._border = self._top, spare_y - self._top, self._left, spare_x - self._left
+
+    def fit(self, frame: Pixels) -> Pixels:
+        resized = cv2.resize(frame, self._size)
+        return cv2.copyMakeBorder(resized, *self._border, cv2.BORDER_CONSTANT, value=_PADDING)
+
+    def undo(self, found: Detections) -> Detections:
+        scale = self._full[0] / self._size[0], self._full[1] / self._size[1]
+        return found.moved(shift=(-self._left, -self._top)).moved(scale).within(*self._full)
+
+
 class Yolo:
     def __init__(self, path: Path, device: Device, size: int | None) -> None:
         def build() -> tuple:
@@ -41,26 +58,12 @@ class Yolo:
     def __call__(
         self, frames: Sequence[Pixels], confidence: float, wanted: Sequence[int]
     ) -> list[Detections]:
-        # Only frames of one shape share a batch, so none is padded to fit another.
-        by_shape = defaultdict(list)
-        for number, frame in enumerate(frames):
-            by_shape[frame.shape[:2]].append(number)
-        found = {}
-        for (height, width), numbers in by_shape.items():
-            size = fitted_size(width, height, self.size)
-            spare_x, spare_y = (-length % self._stride for length in size)
-            left, top = spare_x // 2, spare_y // 2
-            border = (top, spare_y - top, left, spare_x - left, cv2.BORDER_CONSTANT)
-            resized = (cv2.resize(frames[number], size) for number in numbers)
-            batch = np.stack(
-                [cv2.copyMakeBorder(each, *border, value=_PADDING) for each in resized]
-            )
-            for number, rows in zip(numbers, self._network(batch, confidence), strict=True):
-                kept = self._suppress(rows, confidence, wanted).moved(shift=(-left, -top))
-                found[number] = kept.moved((width / size[0], height / size[1])).within(
-                    width, height
-                )
-        return [found[number] for number in range(len(frames))]
+        fits = [_Letterbox(f.shape[1], f.shape[0], self.size, self._stride) for f in frames]
+        outputs = self._network(map(_Letterbox.fit, fits, frames, strict=True), confidence)
+        return [
+            letterbox.undo(self._suppress(rows, confidence, wanted))
+            for letterbox, rows in zip(fits, outputs, strict=True)
+        ]
 
     def _suppress(self, rows: NDArray, confidence: float, wanted: Sequence[int]) -> Detections:
         scores = rows[4 : 4 + len(self.classes)]

@@ -7,14 +7,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import save_file
-from samples import hazed, in_floats, scene
+from samples import hazed, in_floats, on_each_device, scene
 from torch.nn import functional as F
 
 from hazewatch.dehazing.correction import Window
 from hazewatch.dehazing.dehazer import open_dehazer
 from hazewatch.dehazing.generator import Generator
 from hazewatch.dehazing.layers import blur, luma
-from hazewatch.dehazing.refinement import Refinement
+from hazewatch.dehazing.refinement import Corrected, Refinement
 from hazewatch.dehazing.refiner import Refiner, conditions_of
 from hazewatch.dehazing.weights import open_weights
 from hazewatch.errors import HazewatchError
@@ -25,8 +25,8 @@ from hazewatch.frames.pixels import thumbnail_of
 def refine():
     refinement = Refinement(open_weights("detect"), "cpu")
     return lambda pixels, strength: refinement(
-        pixels.copy(), cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), strength
-    )
+        [Corrected(pixels.copy(), cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), strength)]
+    )[0]
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +86,18 @@ def test_the_whole_chain_equals_the_float_networks():
     hazy, dehazer = hazed(scene(), 0.3), open_dehazer("detect")
     assert dehazer.plan([thumbnail_of(hazy)])[0].strength == 1
     assert np.abs(dehazer(hazy) - in_floats(open_weights("detect").load(), hazy)).mean() < 1
+
+
+@on_each_device
+def test_frames_of_mixed_shapes_and_weather_come_out_together_as_they_do_alone(device):
+    frames = [hazed(scene(seed), 0.3) for seed in range(10)]
+    frames[3:3] = [scene(), hazed(scene(width=96, height=128), 0.3)]
+    dehazer = open_dehazer("detect", device)
+    plans = dehazer.plan([thumbnail_of(frame) for frame in frames])
+    together = dehazer.apply_all(plans, frames)
+    assert [plan.strength > 0 for plan in plans] == [number != 3 for number in range(12)]
+    for frame, dehazed in zip(frames, together, strict=True):
+        assert cv2.absdiff(dehazed, dehazer(frame)).mean() < 0.2
 
 
 def test_refinement_fades_in(refine):
