@@ -1,6 +1,7 @@
-"""Handing batches of files to workers: threads here, or a Dask cluster."""
+"""Handing batches of files to workers: threads in one process or several, or a Dask cluster."""
 
 import contextlib
+import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -9,13 +10,19 @@ from itertools import batched
 
 from hazewatch.archive.dehaze_worker import DehazeWorker
 from hazewatch.archive.detect_worker import DetectWorker
+from hazewatch.archive.processes import threads_in_processes
 from hazewatch.archive.records import FileRecord, Setup
 from hazewatch.archive.worker import Worker
 from hazewatch.errors import HazewatchError, missing_extra
 from hazewatch.frames.finding import Found
 from hazewatch.parallel import cores, threads
+from hazewatch.runtime import choose_device
+from hazewatch.settings import Device
 
 _BATCH = 16
+# Threads queue for the GIL between their calls to libraries: sixteen can be slower than eight.
+_THREADS_PER_PROCESS = {"cpu": 4, "cuda": 8}
+_FILES_PER_PROCESS = 100  # fewer would not pay for its start
 _loading = threading.Lock()
 
 
@@ -39,7 +46,8 @@ def process_batch(setup: Setup, files: Sequence[Found]) -> list[FileRecord]:
 def process_files(
     setup: Setup, files: Iterable[Found], count: int, workers: int | None, scheduler: str | None
 ) -> Iterator[FileRecord]:
-    with _cluster(scheduler, workers) if scheduler else _local(workers) as (executor, slots):
+    pool = _cluster(scheduler, workers) if scheduler else _local(workers, count, setup.device)
+    with pool as (executor, slots):
         tiled = setup.detecting and setup.detecting.tile  # these frames are held at full size
         size = 1 if tiled else min(max(count // (4 * slots), 1), _BATCH)
         process, batches = partial(process_batch, setup), batched(files, size)
@@ -49,9 +57,13 @@ def process_files(
 
 
 @contextlib.contextmanager
-def _local(workers: int | None) -> Iterator[tuple[Executor, int]]:
-    count = workers or cores()
-    with threads(count) as executor:
+def _local(workers: int | None, files: int, device: Device) -> Iterator[tuple[Executor, int]]:
+    each = _THREADS_PER_PROCESS[chosen := choose_device(device)]
+    # A second process would take as much of a GPU's memory again, which it may not have.
+    count = workers or (min(cores(), each) if chosen == "cuda" else cores())
+    processes = min(min(count, cores()) // each, files // _FILES_PER_PROCESS)
+    spread = processes > 1 and os.name == "posix"
+    with threads_in_processes(count, processes) if spread else threads(count) as executor:
         yield executor, count
 
 

@@ -92,6 +92,16 @@ def test_cron_needs_no_home_no_terminal_and_no_torch(yolo, tmp_path):
     assert tree(source) == before
 
 
+def test_many_cores_give_the_same_results_to_a_script_with_no_main_guard(archive, tmp_path):
+    source, expected = archive
+    script = tmp_path / "script.py"
+    script.write_text(f"import hazewatch; hazewatch.dehaze('{source}', out='out', device='cpu')")
+    settings = os.environ | {"PYTHON_CPU_COUNT": "8", "PYTHONPROFILEIMPORTTIME": "1"}
+    result = subprocess.run([sys.executable, script], env=settings, capture_output=True, check=True)
+    assert result.stderr.count(b" openvino\n") >= 2  # once for each process
+    assert tree(tmp_path / "out") == expected
+
+
 def test_a_cluster_that_loses_a_worker_gives_the_same_results(archive, tmp_path):
     distributed = pytest.importorskip("distributed")
     source, expected = archive
