@@ -11,12 +11,14 @@ from functools import partial
 
 from accuracy import DATA, ROAD_USERS, score
 from markdown import print_header, print_row
+from peers import transcode
 from processes import empty, fog_frames
 
 import hazewatch
 from hazewatch.detection.loading import locate_detector
 from hazewatch.detection.yolo_network import load_yolo
 from hazewatch.frames.decoding import read_frame
+from hazewatch.parallel import cores
 
 DEVICES = ("cuda", "cpu")
 FULL_HD = (1920, 1080)
@@ -35,7 +37,7 @@ def milliseconds(job: Callable[[], object], count: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("yolo", type=locate_detector, help="a COCO YOLO model")
-    parser.add_argument("--frames", type=int, default=1000)
+    parser.add_argument("--frames", type=int, default=4000)
     args = parser.parse_args()
     [(first, _)] = fog_frames(FULL_HD, 1)
     folder, pixels, yolo = first.parent, read_frame(first).pixels, str(args.yolo)
@@ -43,13 +45,18 @@ def main() -> None:
     def dehaze(device: str) -> None:
         hazewatch.dehaze(folder, out=empty(), device=device)
 
-    def detect(device: str) -> None:
-        hazewatch.detect(folder, out=empty(), detector=yolo, device=device)
+    def detect(device: str, workers: int | None = None) -> None:
+        hazewatch.detect(folder, out=empty(), detector=yolo, device=device, workers=workers)
 
     print_header("Milliseconds for each frame of 1080p", ["job", *DEVICES])
     for job in (dehaze, detect):
         times = [milliseconds(partial(job, device), args.frames) for device in DEVICES]
         print_row([f"`{job.__name__}`", *times])
+
+    spread = milliseconds(partial(detect, DEVICES[0], cores()), args.frames)
+    print_row([f"`detect --workers {cores()}`", spread, ""])
+    limit = milliseconds(lambda: transcode(list(folder.iterdir()), str(empty())), args.frames)
+    print_row(["decode + encode", "", limit])
 
     def one_by_one(pipeline: hazewatch.Pipeline) -> None:
         for _ in folder.iterdir():

@@ -46,7 +46,9 @@ class NetworkSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class ArchiveSettings(NetworkSettings):
     source: Path
-    workers: int | None = option(None, "Batches in work at once. Default: one per core.", ge=1)
+    workers: int | None = option(
+        None, "Batches in work at once. Default: one per core, up to 8 with a GPU.", ge=1
+    )
     scheduler: str | None = option(None, "Address of a Dask scheduler that shares this storage.")
     since: str | None = option(None, "Only frames captured at or after this ISO date or time.")
     until: str | None = option(None, "Only frames captured before this ISO date or time.")
