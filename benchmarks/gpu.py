@@ -26,7 +26,7 @@ FULL_HD = (1920, 1080)
 
 def milliseconds(job: Callable[[], object], count: int) -> str:
     """For each of `count` frames, once a short run has loaded the networks."""
-    fog_frames(FULL_HD, 32)
+    fog_frames(FULL_HD, 100)
     job()
     fog_frames(FULL_HD, count)
     start = time.perf_counter()

@@ -1,7 +1,8 @@
 """Networks on a GPU, where launching their small kernels takes longer than running them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import batched
 from typing import Any
 
@@ -14,7 +15,17 @@ from hazewatch.parallel import one_at_a_time
 
 _BATCH = 8  # each batch size takes a second to plan, so there is this one and single frames
 _MOST_GRAPHS = 16  # for each network; cameras have few shapes
-_RECORD_AT = 3  # uses of a shape: recording a rare one would not pay
+_RECORD_AT = 64  # frames of a shape: planning a rare one would not pay
+
+
+@contextmanager
+def without_cudnn() -> Iterator[None]:
+    """For shapes that keep changing: cuDNN takes a second or more to plan a network for each."""
+    before, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = before
 
 
 class OnCuda:
@@ -49,18 +60,22 @@ class OnCuda:
     @torch.inference_mode()
     def _run(self, batch: NDArray[np.uint8], count: int, scalars: tuple[float, ...]) -> NDArray:
         with torch.autocast("cuda", enabled=self._half, cache_enabled=False):
-            output = self._replay(torch.tensor(batch, device="cuda"))
+            output = self._replay(torch.tensor(batch, device="cuda"), count)
         return self._select(output, *scalars)[:count].float().cpu().numpy()
 
-    def _replay(self, pixels: Tensor) -> Any:
+    def _replay(self, pixels: Tensor, count: int) -> Any:
         shape = pixels.shape
-        self._uses[shape] += 1
-        if self._uses[shape] == _RECORD_AT and len(self._graphs) < _MOST_GRAPHS:
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, self._pool, capture_error_mode="thread_local"):
-                self._graphs[shape] = graph, pixels, self._dense(pixels)
+        self._uses[shape] += count
+        if self._uses[shape] < _RECORD_AT:
+            with without_cudnn():
+                return self._dense(pixels[:count])
         if shape not in self._graphs:
-            return self._dense(pixels)
+            output = self._dense(pixels)  # cuDNN plans here, as it cannot while being recorded
+            if len(self._graphs) < _MOST_GRAPHS:
+                graph = torch.cuda.CUDAGraph()
+                with torch.cuda.graph(graph, self._pool, capture_error_mode="thread_local"):
+                    self._graphs[shape] = graph, pixels, self._dense(pixels)
+            return output
         graph, given, output = self._graphs[shape]
         given.copy_(pixels)
         graph.replay()

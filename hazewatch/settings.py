@@ -150,6 +150,7 @@ class LossWeights:
     exposure: float = option(0.0, "Keep real, unpaired fog from going dark or clipping.", ge=0)
     cast: float = option(0.0, "Keep real, unpaired fog from taking on new colours.", ge=0)
     likeness: float = option(0.0, "Match the clear frame's deep features, on objects most.", ge=0)
+    guidance: float = option(0.0, "With refine: tune both networks to what DETR finds.", ge=0)
     detector: float = option(0.05, "Please the frozen detector, if one is given.", ge=0)
     retention: float = option(0.05, "Keep its scores for classes that are not labelled.", ge=0)
 

@@ -116,6 +116,8 @@ def _completed(settings: TrainSettings, watcher: Watcher) -> TrainSettings:
             "train needs --clear DIR, or --hazy DIR with --detector: "
             "pass it, or set it in hazewatch.toml"
         )
+    if settings.losses.guidance and not (settings.refine and any(s.annotations for s in sets)):
+        raise UsageError("the guidance loss needs --refine, and a set with annotations")
     if settings.refine:
         _check_refining(settings)
     return dataclasses.replace(settings, sets=sets, start=start)

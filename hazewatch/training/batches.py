@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from hazewatch.frames.pixels import Pixels
-from hazewatch.scoring.labels.types import Labels
 from hazewatch.settings import TrainSettings
 from hazewatch.training.datasets import Dataset, Scene, cached_loader, choose
 from hazewatch.training.frames import draw_size, emphasis_of, labelled_frame, twin_frames
 from hazewatch.training.pairs import Pairs
 from hazewatch.training.patches import damaged_frame, patch_corners
 from hazewatch.training.synthesis import Random
+from hazewatch.training.truth import Truth
 
 _TWINS_SHAPE = (8, 5)  # between the shapes that most cameras have
 
@@ -22,8 +22,7 @@ _TWINS_SHAPE = (8, 5)  # between the shapes that most cameras have
 @dataclass(frozen=True)
 class LabelledFrame:
     hazy: Tensor  # a batch of one
-    labels: Labels  # in shares of the frame's size
-    classes: frozenset[str]  # those that were labelled; any other object may be there unmarked
+    truth: Truth
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,7 @@ class Twins:
     clear: Tensor
     emphasis: Tensor  # (count, rows, columns), stretched over the frames
     corners: list[list[list[int]]] | None = None  # each frame's patches, for the refiner
+    truths: Sequence[Truth] = ()  # and what each is known to hold
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Batch:
         labelled = [replace(each, hazy=to_floats(each.hazy, device)) for each in self.labelled]
         if twins := self.twins:
             images = to_floats(twins.hazy, device), to_floats(twins.clear, device)
-            twins = Twins(*images, twins.emphasis.to(device), twins.corners)
+            twins = Twins(*images, twins.emphasis.to(device), twins.corners, twins.truths)
         return Batch(hazy, clear, unpaired, labelled, twins)
 
 
@@ -113,7 +113,7 @@ class Batches:
 
     def _labelled(self, dataset: Dataset, scene: Scene, random: Random) -> LabelledFrame:
         pixels, labels = labelled_frame(scene, self.load, self.settings, random)
-        return LabelledFrame(stacked([pixels]), labels, dataset.classes)
+        return LabelledFrame(stacked([pixels]), Truth(labels, dataset.classes))
 
     def _twins(self, random: Random) -> Twins:
         size = draw_size(_TWINS_SHAPE, self.settings, random)
@@ -125,12 +125,13 @@ class Batches:
         return Twins(hazy, clear, emphasis)
 
     def _damaged(self, random: Random) -> Twins:
-        settings, frames, corners = self.settings, [], []
+        settings, frames, corners, truths = self.settings, [], [], []
         count = -(-settings.batch // settings.detector_batch)
         for dataset, scene in choose(self.paired, settings.detector_batch, random):
             hazy, clear, labels = damaged_frame(dataset, scene, self.load, settings, random)
             frames.append((hazy, clear, emphasis_of(labels)))
+            truths.append(Truth(labels, dataset.classes if scene.labels else frozenset()))
             size = hazy.shape[1], hazy.shape[0]
             corners.append(patch_corners(labels, size, settings.size, count, random).tolist())
         hazy_frames, clear_frames, emphasis = map(stacked, zip(*frames, strict=True))
-        return Twins(hazy_frames, clear_frames, emphasis, corners)
+        return Twins(hazy_frames, clear_frames, emphasis, corners, truths)

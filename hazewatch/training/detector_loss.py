@@ -11,17 +11,14 @@ from types import SimpleNamespace
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
-from torchvision.ops import box_convert, generalized_box_iou
-from torchvision.transforms import Normalize
 lazy from scipy.optimize import linear_sum_assignment
 
 from hazewatch.detection.detections import class_key
 from hazewatch.detection.loading import is_hub_model
 from hazewatch.errors import HazewatchError
-from hazewatch.training.batches import LabelledFrame
 from hazewatch.training.losses import retention_loss
-lazy from hazewatch.detection.hub import hub_classes, load_hub_model
+from hazewatch.training.queries import Queries, set_loss
+from hazewatch.training.truth import Targets, Truth
 lazy from hazewatch.detection.yolo_network import describe, has_yolo_head, load_yolo
 
 Outputs = dict[str, Tensor]  # "scores", "boxes", and whatever else the loss needs
@@ -31,26 +28,14 @@ class DetectorLoss:
     def __init__(self, classes: Sequence[str], device: torch.device) -> None:
         self.classes, self.device = [class_key(name) for name in classes], device
 
-    def __call__(self, dehazed: Tensor, untuned: Tensor, frame: LabelledFrame) -> dict[str, Tensor]:
-        labels = frame.labels
-        known = [
-            number
-            for number, name in enumerate(labels.classes)
-            if name in self.classes and not labels.ignored[number]
-        ]
-        corners = torch.tensor(labels.boxes[known], dtype=torch.float32, device=self.device)
-        boxes = box_convert(corners, "xyxy", "cxcywh")
-        numbers = [self.classes.index(labels.classes[number]) for number in known]
-        indices = torch.tensor(numbers, dtype=torch.long, device=self.device)
-        labelled = torch.tensor(
-            [each in frame.classes for each in self.classes], device=self.device
-        )
+    def __call__(self, dehazed: Tensor, untuned: Tensor, truth: Truth) -> dict[str, Tensor]:
+        targets = truth.targets(self.classes)
         outputs, earlier = self.look(dehazed), self.look(untuned)
         with torch.autocast(self.device.type, enabled=False):
-            now, before = (each[:, ~labelled] for each in self.pair_scores(outputs, earlier))
+            now, before = (e[:, ~targets.labelled] for e in self.pair_scores(outputs, earlier))
             return {
-                "detector": self.compare(outputs, boxes, indices, labelled),
-                "retention": retention_loss(now, before),
+                "detector": self.compare(outputs, targets).to(self.device),
+                "retention": retention_loss(now, before).to(self.device),
             }
 
     def look(self, image: Tensor) -> Outputs:
@@ -60,8 +45,7 @@ class DetectorLoss:
         """Two (guesses, classes) tables of chances, whose rows are about the same places."""
         raise NotImplementedError
 
-    def compare(self, outputs: Outputs, boxes: Tensor, indices: Tensor, labelled: Tensor) -> Tensor:
-        """`boxes` are centre and size, in shares of the frame; `labelled` is a mask of classes."""
+    def compare(self, outputs: Outputs, targets: Targets) -> Tensor:
         raise NotImplementedError
 
 
@@ -95,48 +79,30 @@ class _GridLoss(DetectorLoss):
     def pair_scores(self, outputs: Outputs, earlier: Outputs) -> tuple[Tensor, Tensor]:
         return outputs["scores"][0].T.sigmoid(), earlier["scores"][0].T.sigmoid()
 
-    def compare(self, outputs: Outputs, boxes: Tensor, indices: Tensor, labelled: Tensor) -> Tensor:
+    def compare(self, outputs: Outputs, targets: Targets) -> Tensor:
+        boxes, indices, labelled = (each.to(self.device) for each in targets)
         self._loss.class_weights = labelled.float()
-        targets = {"batch_idx": torch.zeros_like(indices), "cls": indices, "bboxes": boxes}
-        return self._loss.loss(outputs, targets)[0].sum()
+        batch = {"batch_idx": torch.zeros_like(indices), "cls": indices, "bboxes": boxes}
+        return self._loss.loss(outputs, batch)[0].sum()
 
 
 class _SetLoss(DetectorLoss):
-    """DETR's loss: each object is matched with one query, and the other queries should be empty."""
+    """For DETR and its kin."""
 
     def __init__(self, path: Path, device: torch.device) -> None:
-        model, processor = load_hub_model(path)
-        super().__init__(hub_classes(model), device)
-        self._model = model.requires_grad_(False).to(device, memory_format=torch.channels_last)
-        statistics = (
-            (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
-        )
-        self._normalise = Normalize(*statistics)
+        self._queries = Queries(path)
+        super().__init__(self._queries.classes, device)
+        self._queries.detector.to(device, memory_format=torch.channels_last)
 
     def look(self, image: Tensor) -> Outputs:
-        outputs = self._model(pixel_values=self._normalise(image))
-        logits = outputs.logits[0].float()
-        has_empty_class = logits.shape[1] > len(self.classes)
-        chances = logits.softmax(1)[:, :-1] if has_empty_class else logits.sigmoid()
-        return {"scores": chances, "boxes": outputs.pred_boxes[0].float()}
+        [chances], [boxes] = self._queries(image)
+        return {"scores": chances, "boxes": boxes}
 
     def pair_scores(self, outputs: Outputs, earlier: Outputs) -> tuple[Tensor, Tensor]:
         """An object can pass from one query to another, so the queries are matched first."""
         now, before = (torch.cat([e["scores"], 5 * e["boxes"]], dim=1) for e in (outputs, earlier))
-        _, order = linear_sum_assignment(torch.cdist(now.detach(), before, p=1).cpu())
+        _, order = linear_sum_assignment(torch.cdist(now.detach(), before, p=1))
         return outputs["scores"], earlier["scores"][list(order)]
 
-    def compare(self, outputs: Outputs, boxes: Tensor, indices: Tensor, labelled: Tensor) -> Tensor:
-        chances, guesses = outputs["scores"], outputs["boxes"]
-        corners = (box_convert(each, "cxcywh", "xyxy") for each in (guesses, boxes))
-        misplacement = 5 * torch.cdist(guesses, boxes, p=1) + 2 * (
-            1 - generalized_box_iou(*corners)
-        )
-        cost = (misplacement - chances[:, indices]).detach().cpu()
-        queries, objects = map(list, linear_sum_assignment(cost))
-        claimed = chances[:, labelled].sum(1).clamp(max=1 - 1e-6)
-        empty = F.one_hot(torch.tensor(queries, dtype=torch.long), len(chances)).sum(0) == 0
-        missed = -(chances[queries, indices[objects]] + 1e-6).log().sum()
-        invented = -(1 - claimed[empty]).log().sum()
-        total = missed + 0.1 * invented + misplacement[queries, objects].sum()
-        return total / max(len(boxes), 1)
+    def compare(self, outputs: Outputs, targets: Targets) -> Tensor:
+        return set_loss(outputs["scores"], outputs["boxes"], targets)

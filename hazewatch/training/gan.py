@@ -1,5 +1,6 @@
 """One training step: the generator's, then the discriminators'."""
 
+import contextlib
 import copy
 import math
 from collections.abc import Callable
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from hazewatch.cuda import without_cudnn
 from hazewatch.dehazing.generator import Generator
 from hazewatch.dehazing.refiner import Refiner
 from hazewatch.errors import HazewatchError
@@ -17,6 +19,7 @@ from hazewatch.training import losses
 from hazewatch.training.batches import Batch, LabelledFrame, Twins
 from hazewatch.training.detector_loss import DetectorLoss
 from hazewatch.training.discriminators import Discriminators
+from hazewatch.training.guidance import Guidance
 from hazewatch.training.likeness import DetrFeatures, likeness_loss
 from hazewatch.training.optimiser import MuonWithAdam
 
@@ -45,6 +48,7 @@ class Gan:
         self.vgg = self._placed(losses.VggFeatures()) if uses_vgg else None
         uses_backbone = paired and settings.losses.likeness
         self.backbone = self._placed(self._open_backbone()) if uses_backbone else None
+        self.guidance = self._placed(Guidance()) if settings.losses.guidance else None
         self.optimisers = [
             MuonWithAdam(self._learner),
             torch.optim.Adam(self.discriminators.parameters(), betas=(0.5, 0.99), fused=True),
@@ -55,6 +59,10 @@ class Gan:
     def step(self, batch: Batch, number: int, learning_rate: float) -> dict[str, float]:
         """Train on one batch, and return each loss by name, unweighted."""
         torch.manual_seed(self.settings.seed * 1_000_003 + number)
+        with without_cudnn() if batch.labelled else contextlib.nullcontext():  # their shapes vary
+            return self._step(batch, number, learning_rate)
+
+    def _step(self, batch: Batch, number: int, learning_rate: float) -> dict[str, float]:
         mixed = torch.autocast(self.device.type, self.precision, self.precision is not None)
         with mixed:
             self.discriminators.requires_grad_(False)
@@ -148,7 +156,7 @@ class Gan:
         each = []
         for frame in frames:
             dehazed, untuned = (g(frame.hazy).clamp(0, 1) for g in (self.generator, self.untuned))
-            each.append(self.detector_loss(dehazed, untuned, frame))
+            each.append(self.detector_loss(dehazed, untuned, frame.truth))
         return {name: torch.stack([terms[name] for terms in each]).mean() for name in each[0]}
 
     def _likeness(self, twins: Twins) -> Tensor:

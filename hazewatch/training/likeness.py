@@ -37,7 +37,7 @@ class DetrFeatures(_Features):
         super().__init__()
         model, processor = load_hub_model(locate_detector(DETR))
         resnet = model.model.backbone.model
-        _fold_norms(resnet)
+        fold_norms(resnet)
         stem = [resnet.conv1, resnet.act1, resnet.maxpool]
         self.early, self.late = nn.Sequential(*stem, resnet.layer1, resnet.layer2), resnet.layer3
         self.normalise = Normalize(processor.image_mean, processor.image_std)
@@ -50,7 +50,7 @@ class MobileFeatures(_Features):
     def __init__(self) -> None:
         super().__init__()
         network = pretrained(MOBILENET, "likeness")
-        _fold_norms(network)
+        fold_norms(network)
         _unstride(network)
         self.early = nn.Sequential(network.conv_stem, network.bn1, network.blocks[:3])
         self.late = network.blocks[3:5]
@@ -78,7 +78,7 @@ def likeness_loss(dehazed: Maps, clear: Maps, emphasis: Tensor) -> Tensor:
     return torch.stack(total).sum()
 
 
-def _fold_norms(network: nn.Module) -> None:
+def fold_norms(network: nn.Module) -> None:
     """Frozen norms are only a scale and a shift, but each costs several passes over its maps."""
     for (_, layer), (name, norm) in pairwise(list(network.named_modules())):
         if isinstance(layer, nn.Conv2d) and hasattr(norm, "running_mean"):

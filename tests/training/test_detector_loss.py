@@ -3,8 +3,9 @@ import torch
 
 from hazewatch.frames.decoding import read_frame
 from hazewatch.scoring.labels.types import Labels
-from hazewatch.training.batches import LabelledFrame, stacked, to_floats
+from hazewatch.training.batches import stacked, to_floats
 from hazewatch.training.detector_loss import open_detector_loss
+from hazewatch.training.truth import Truth
 
 CPU = torch.device("cpu")
 
@@ -21,7 +22,7 @@ def cars(data):
 
 
 def without_any(*labelled):
-    return LabelledFrame(torch.empty(0), Labels.of([], "test"), frozenset(labelled))
+    return Truth(Labels.of([], "test"), frozenset(labelled))
 
 
 def test_an_unlabelled_class_is_no_false_alarm(loss, cars):

@@ -97,6 +97,21 @@ def test_refining_trains_a_refiner_and_nothing_else(tmp_path, mobilenet, device)
     assert after < 0.8 * before
 
 
+@on_each_device
+def test_guidance_tunes_both_networks(tmp_path, detr, device):
+    labels = write_voc(tmp_path / "voc", {f"{n}.png": [("car", (5, 5, 90, 90))] for n in range(6)})
+    others = ("adversarial", "perceptual", "style", "feature", "pixel", "smoothness")
+    options = {"start": "detect", "losses": dict.fromkeys(others, 0) | {"guidance": 1}}
+    with pytest.raises(HazewatchError, match="guidance loss needs --refine, and a set with"):
+        train(refine=True, **options)
+    put(tmp_path / "hazewatch.toml", SMALL.replace('clear = "clear"', ""))
+    options |= {"sets": [{"clear": "clear", "annotations": labels}], "detector_size": 128}
+    train(out="out", steps=2, refine=True, device=device, **options)
+    tuned, start = (open_weights(name).load() for name in ("out/dehazer.safetensors", "detect"))
+    for name in ("decoder.last.bias", "refiner.gains.bias"):  # biases have no weight decay
+        assert (tuned.get_parameter(name) - start.get_parameter(name)).abs().max() > 1e-5
+
+
 @pytest.mark.parametrize("options", [{}, {"start": "view", "size": 72}])
 def test_refining_says_what_it_needs(options):
     with pytest.raises(HazewatchError, match="--refine needs"):
