@@ -37,10 +37,10 @@ def test_no_frame_outweighs_the_others(outlier):
 
 
 def test_a_step_against_the_gradient_helps_detr_to_see_through_fog(detr):
-    hazy = to_floats(stacked([hazed(read_frame(BUS).pixels[::6, ::6], 0.15)]), "cpu")
+    hazy = to_floats(stacked([hazed(read_frame(BUS).pixels[::6, ::6], 0.08)]), "cpu")
     bus = Labels(np.array([[0.02, 0.21, 0.99, 0.69]]), ("bus",), np.array([False]), relative=True)
     guidance, truths = Guidance(), [Truth(bus, frozenset(["bus"]))]
     before = guidance(hazy.requires_grad_(), truths)
     before.backward()
     assert hazy.grad.norm() == pytest.approx(1, abs=0.01)
-    assert guidance(hazy - 0.3 * hazy.grad, truths) < before < guidance(hazy + hazy.grad, truths)
+    assert guidance(hazy - 0.03 * hazy.grad, truths) < 0.8 * before
