@@ -1,4 +1,4 @@
-"""Model-label the road users that the last recipe of the `detect` weights trains on.
+"""Model-label the road users that pipelines/road-users.toml trains on.
 
 python benchmarks/model_labels.py
 """

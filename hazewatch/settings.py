@@ -181,7 +181,7 @@ class TrainSettings(NetworkSettings):
     haze: HazeMode = option("ground", "The kind of haze that is synthesized.")
     max_gain: float = option(5.0, "Synthetic haze is only to be thinned this many times.", ge=1)
     contrast: bool = option(False, "Aim for pictures with even local contrast, for detectors.")
-    refine: bool = option(False, "Keep --start as it is, and train a refiner that follows it.")
+    refine: bool = option(False, "Train a refiner that follows --start.")
     critic_batch: int = option(2, "Images of a step that the paper's four losses see.", ge=1)
     critic_size: int = option(64, "Side of the crops that they see.", ge=64)
     detector_batch: int = option(2, "Frames in a step for the detector and likeness losses.", ge=1)

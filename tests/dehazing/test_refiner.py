@@ -89,7 +89,8 @@ def test_the_whole_chain_equals_the_float_networks():
 
 
 @on_each_device
-def test_frames_of_mixed_shapes_and_weather_come_out_together_as_they_do_alone(device):
+def test_frames_of_mixed_shapes_and_weather_come_out_together_as_they_do_alone(device, monkeypatch):
+    monkeypatch.setattr("hazewatch.cuda._RECORD_AT", 8)  # so that a short batch is replayed
     frames = [hazed(scene(seed), 0.3) for seed in range(10)]
     frames[3:3] = [scene(), hazed(scene(width=96, height=128), 0.3)]
     dehazer = open_dehazer("detect", device)

@@ -52,7 +52,7 @@ def test_both_shortcuts_give_the_whole_heads_rows(untrained, architecture, share
 @pytest.mark.cuda
 @pytest.mark.parametrize("architecture", ["yolo11n", "yolov9t", "yolo11n-obb", "yolo26n"])
 def test_a_replayed_graph_gives_what_the_network_does(untrained, architecture, monkeypatch):
-    monkeypatch.setattr("hazewatch.cuda._RECORD_AT", 3)
+    monkeypatch.setattr("hazewatch.cuda._RECORD_AT", 1)
     shapes = [(64, 96, 3), (96, 64, 3)]
     frames = [
         np.random.default_rng(n).integers(255, size=shapes[n % 2], dtype="u1") for n in range(4)
