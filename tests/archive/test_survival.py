@@ -68,7 +68,7 @@ def test_a_full_disk_is_not_blamed_on_the_frame(archive, tmp_path, cli, monkeypa
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fill_up)
-        result = cli("dehaze", source, "--out", "out")
+        result = cli("dehaze", source, "--out", "out", "--workers", 2)  # in this process
     assert result.exit_code == 1 and ".jpg: No space left" in result.stderr
     hazewatch.dehaze(source, out="out")
     assert tree(tmp_path / "out") == expected
