@@ -1,6 +1,6 @@
 """DETR's detection loss, with a gradient that other detectors also gain from.
 
-As it comes, that gradient is mostly noise, and a few frames have a hundred times as much as others.
+As it comes, that gradient is mostly noise, and a few frames have tens of times as much as others.
 """
 
 from collections.abc import Sequence

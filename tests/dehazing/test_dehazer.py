@@ -20,7 +20,8 @@ from hazewatch.settings import SHIPPED_WEIGHTS
 
 @on_each_device
 @pytest.mark.parametrize("name", SHIPPED_WEIGHTS)
-def test_the_fast_path_is_within_two_levels_of_the_float_network(name, device):
+def test_the_fast_path_is_within_two_levels_of_the_float_network(name, device, monkeypatch):
+    monkeypatch.setattr("hazewatch.cuda._RECORD_AT", 3)
     hazy = cv2.GaussianBlur(hazed(scene(width=512, height=400)), (0, 0), 2)
     reference = in_floats(open_weights(name).load(), hazy)
     dehazer = open_dehazer(name, device)

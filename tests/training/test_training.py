@@ -24,6 +24,9 @@ size = 64
 validate_every = 5
 losses = { perceptual = 0, style = 0 }
 """
+USUAL_LOSSES_OFF = dict.fromkeys(
+    ("adversarial", "perceptual", "style", "feature", "pixel", "smoothness"), 0
+)
 
 
 @pytest.fixture(autouse=True)
@@ -69,8 +72,7 @@ def test_all_four_of_the_papers_losses_are_reported(tmp_path):
 
 @on_each_device
 def test_likeness_alone_teaches_dehazing(tmp_path, detr, device):
-    others = ("adversarial", "perceptual", "style", "feature", "pixel", "smoothness")
-    options = {"losses": dict.fromkeys(others, 0) | {"likeness": 1}, "detector_size": 96}
+    options = {"losses": USUAL_LOSSES_OFF | {"likeness": 1}, "detector_size": 96}
     train(hazy="hazy", out="out", steps=30, learning_rate=0.01, device=device, **options)
     history = rows(tmp_path / "out/losses.csv")
     assert float(history[-1]["likeness"]) < 0.7 * float(history[0]["likeness"])
@@ -100,8 +102,7 @@ def test_refining_trains_a_refiner_and_nothing_else(tmp_path, mobilenet, device)
 @on_each_device
 def test_guidance_tunes_both_networks(tmp_path, detr, device):
     labels = write_voc(tmp_path / "voc", {f"{n}.png": [("car", (5, 5, 90, 90))] for n in range(6)})
-    others = ("adversarial", "perceptual", "style", "feature", "pixel", "smoothness")
-    options = {"start": "detect", "losses": dict.fromkeys(others, 0) | {"guidance": 1}}
+    options = {"start": "detect", "losses": USUAL_LOSSES_OFF | {"guidance": 1}}
     with pytest.raises(HazewatchError, match="guidance loss needs --refine, and a set with"):
         train(refine=True, **options)
     put(tmp_path / "hazewatch.toml", SMALL.replace('clear = "clear"', ""))
